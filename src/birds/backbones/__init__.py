@@ -1,0 +1,1 @@
+"""The model registry, weights, the fast runtime and the feature cache."""

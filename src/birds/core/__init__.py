@@ -1,0 +1,1 @@
+"""The catalog, the image loader and other parts that every stage uses."""

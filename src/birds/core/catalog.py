@@ -1,0 +1,126 @@
+"""The project's SQLite catalog: which images it holds, where each came from, and its class."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from birds.core.errors import RequestError
+from birds.core.names import name_key
+
+SCHEMA_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """A distinct file that the project stores."""
+
+    hash: str
+    extension: str
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """Where an image was met. What is unknown is empty."""
+
+    source: str  # The URL, or the path inside what was imported.
+    origin: str  # The crawler's source, or what was imported.
+    given_split: str = ""
+    tie: str = ""  # Images with the same tie are one group: an observation, a `group` cell.
+    page: str = ""
+    author: str = ""
+    licence: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An image with its class, as met in one place."""
+
+    image: Original
+    label: str
+    provenance: Provenance
+
+
+class Catalog:
+    """Changes last once they are committed: make them inside `with catalog.db:`."""
+
+    def __init__(self, path: Path) -> None:
+        self.db = sqlite3.connect(path, timeout=60)
+        try:
+            self._prepare(path)
+        except BaseException:
+            self.db.close()
+            raise
+
+    def _prepare(self, path: Path) -> None:
+        (version,) = self.db.execute("PRAGMA user_version").fetchone()
+        if version > SCHEMA_VERSION:
+            raise RequestError(f"{path.parent} was made by a newer birds. Upgrade to open it.")
+        self.db.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
+        if version == 0:
+            parts = sorted((resources.files("birds.core") / "schema").iterdir(), key=str)
+            tables = "\n".join(part.read_text(encoding="utf-8") for part in parts)
+            self.db.executescript(
+                "PRAGMA journal_mode = WAL;"
+                f"BEGIN; {tables} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
+            )
+
+    def class_id(self, name: str, aliases: Iterable[str] = ()) -> int:
+        """The class that answers to any of these names, made if new. It learns the others."""
+        keys = [name_key(alias) for alias in (name, *aliases) if alias]
+        known = (self.find_class(key) for key in keys)
+        found = next((number for number in known if number is not None), None)
+        if found is None:
+            insert = "INSERT INTO classes (name) VALUES (?) RETURNING id"
+            (found,) = self.db.execute(insert, (name,)).fetchone()
+        rows = [(key, found) for key in keys]
+        self.db.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", rows)
+        return int(found)
+
+    def find_class(self, name: str) -> int | None:
+        query = "SELECT class_id FROM aliases WHERE key = ?"
+        row = self.db.execute(query, (name_key(name),)).fetchone()
+        return row[0] if row else None
+
+    def class_names(self) -> dict[int, str]:
+        return dict(self.db.execute("SELECT id, name FROM classes"))
+
+    def add(self, image: Original, class_id: int, provenance: Provenance) -> bool:
+        """Record that `image` was met. False if exactly this was known already."""
+        self.db.execute(
+            "INSERT OR IGNORE INTO images (hash, extension, width, height) VALUES (?, ?, ?, ?)",
+            astuple(image),
+        )
+        added = self.db.execute(
+            "INSERT OR IGNORE INTO entries"
+            " (hash, class_id, source, origin, given_split, tie, page, author, licence)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (image.hash, class_id, *astuple(provenance)),
+        )
+        return added.rowcount == 1
+
+    def originals(self) -> dict[str, Original]:
+        rows = self.db.execute("SELECT hash, extension, width, height FROM images")
+        return {row[0]: Original(*row) for row in rows}
+
+    def entries(self) -> list[Entry]:
+        """Every entry, in an order that does not depend on when it arrived."""
+        originals = self.originals()
+        rows = self.db.execute(
+            "SELECT hash, name, source, origin, given_split, tie, page, author, licence"
+            " FROM entries JOIN classes ON classes.id = class_id"
+            " ORDER BY name, source, hash, given_split, tie"
+        )
+        return [Entry(originals[row[0]], row[1], Provenance(*row[2:])) for row in rows]
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        row = self.db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else default
+
+    def remember(self, name: str, value: object) -> None:
+        self.db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))

@@ -1,0 +1,59 @@
+"""An ordered parallel map with bounded memory, and progress bars."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cpu_count() -> int:
+    """The cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    """Show a bar on standard error, if that is a terminal and the work takes a moment."""
+    return tqdm(items, desc=description, total=total, disable=None, leave=False, delay=0.3)
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    description: str | None = None,
+    *,
+    chunk: int = 8,
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, working only a few chunks ahead of the reader.
+
+    Threads are enough, because decoding, hashing and OpenCV all release the GIL.
+    """
+    results = _ordered_results(function, items, chunk)
+    return iter(progress(results, description, len(items))) if description else results
+
+
+def _ordered_results(
+    function: Callable[[Item], Result], items: Sequence[Item], chunk: int
+) -> Iterator[Result]:
+    def work(start: int) -> list[Result]:
+        return [function(item) for item in items[start : start + chunk]]
+
+    workers = cpu_count()
+    pending: deque[Future[list[Result]]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for start in range(0, len(items), chunk):
+            pending.append(pool.submit(work, start))
+            if len(pending) > 3 * workers:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

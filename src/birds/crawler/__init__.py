@@ -1,0 +1,1 @@
+"""Sources that name photos, and one downloader that fetches them."""

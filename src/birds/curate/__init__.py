@@ -1,0 +1,1 @@
+"""Finding copies, junk and doubtful labels."""

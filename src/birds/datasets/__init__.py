@@ -1,0 +1,1 @@
+"""Species lists, folder layouts, crops, variants and the written dataset."""

@@ -1,0 +1,73 @@
+"""A written `dataset/`: its manifest of files, and how it was made."""
+
+import json
+from dataclasses import asdict, dataclass, fields
+from operator import attrgetter
+from pathlib import Path
+
+from birds.core.errors import RequestError
+from birds.core.files import write_atomically
+from birds.core.tables import read_table, write_table
+from birds.datasets.crops import Crop
+
+FORMAT_VERSION = 1
+ORIGINAL = "original"
+MANIFEST_FILE = "manifest.csv"
+DESCRIPTION_FILE = "dataset.json"
+
+
+@dataclass(frozen=True, slots=True)
+class DatasetFile:
+    """One row of the manifest."""
+
+    path: str  # Relative to the dataset, with forward slashes.
+    split: str  # train, val, test or showcase
+    label: str
+    group: str
+    variant: str
+    source: str
+    page: str
+    author: str
+    licence: str
+    hash: str  # Of the original that the file was cut from.
+
+
+COLUMNS = tuple(field.name for field in fields(DatasetFile))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Path
+    version: str  # Changes whenever a file, label, group or split does.
+    crop: Crop
+    classes: list[str]
+    as_is: bool
+    files: list[DatasetFile]
+
+    def split(self, name: str) -> list[DatasetFile]:
+        return [file for file in self.files if file.split == name]
+
+    def describe_in(self, folder: Path) -> None:
+        """Write the manifest and the description."""
+        write_table(folder / MANIFEST_FILE, COLUMNS, map(attrgetter(*COLUMNS), self.files))
+        description = {
+            "format": FORMAT_VERSION,
+            "version": self.version,
+            "crop": asdict(self.crop),
+            "classes": self.classes,
+            "as_is": self.as_is,
+        }
+        write_atomically(folder / DESCRIPTION_FILE, json.dumps(description, indent=2))
+
+
+def read_dataset(folder: Path) -> Dataset:
+    """Open a dataset that `build-dataset` wrote."""
+    if not (folder / DESCRIPTION_FILE).exists():
+        raise RequestError("The project has no dataset yet. Run 'birds build-dataset' first.")
+    about = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+    if about["format"] > FORMAT_VERSION:
+        raise RequestError(f"{folder} was made by a newer birds. Upgrade to open it.")
+    rows = read_table(folder / MANIFEST_FILE, dict.fromkeys(COLUMNS, ()), required=COLUMNS)
+    files = [DatasetFile(**row.cells) for row in rows]
+    crop = Crop(**about["crop"])
+    return Dataset(folder, about["version"], crop, about["classes"], about["as_is"], files)

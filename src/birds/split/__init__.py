@@ -1,0 +1,1 @@
+"""Groups to splits, and counting leaks. Pure functions, no files."""

@@ -1,0 +1,1 @@
+"""Heads, recipes, fitting and runs."""
