@@ -60,6 +60,17 @@ def read_image_bytes(path: Path) -> bytes:
         raise BadImageError(str(path), f"cannot be read ({error.strerror})") from error
 
 
+def starts_like_image(path: Path) -> bool:
+    """Whether the file opens as a supported format. Only its header is read."""
+    try:
+        with Image.open(path, formats=_FORMATS):
+            return True
+    except Image.DecompressionBombError:
+        return True
+    except Exception:  # See `_decoded`.
+        return False
+
+
 def load_image(
     source: str | Path | bytes, *, min_side: int | None = None, grey: bool = False
 ) -> Pixels:

@@ -15,9 +15,16 @@ CREATE TABLE images (
     extension TEXT NOT NULL,
     width INTEGER NOT NULL,
     height INTEGER NOT NULL,
-    copy_group TEXT,  -- shared by the copies of one photograph; NULL until groups are found
-    split_group TEXT, -- shared by all that a split never divides
+    copy_group TEXT,  -- shared by the copies of one photograph, as of the last build
+    split_group TEXT, -- shared by all that a split never divides, as of the last build
     split TEXT        -- the lasting assignment
+);
+
+-- Images whose crops show the same picture, though the originals were not found to.
+CREATE TABLE crop_ties (
+    first TEXT NOT NULL REFERENCES images,
+    second TEXT NOT NULL REFERENCES images,
+    PRIMARY KEY (first, second)
 );
 
 -- One row for each place where an image was met.
