@@ -1,0 +1,149 @@
+"""Running a network: on the processor through OpenVINO, or through Keras itself."""
+
+import os
+import sys
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from shutil import which
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birds.backbones.intel import ov
+from birds.backbones.storage import drop_old_networks, network_path
+from birds.core.errors import unknown_name
+from birds.core.files import atomic_file
+from birds.core.images import Pixels
+from birds.core.parallel import cpu_count
+
+Outputs = list[NDArray[np.float32]]
+
+_PRECISIONS = {"bfloat16": "bf16", "float32": "f32"}
+_MAX_STREAMS = 8
+_KERAS_BATCH_PIXELS = 32 * 224 * 224
+
+
+class Runner(Protocol):
+    def run(self, pictures: Iterable[Pixels], outputs: int) -> Iterator[Outputs]:
+        """The first `outputs` outputs for each picture, in order."""
+
+
+@cache
+def _core() -> ov.Core:
+    return ov.Core()
+
+
+def precision() -> str:
+    """bfloat16 where the processor has instructions for it, unless `BIRDS_PRECISION` forbids it.
+
+    Never float16, OpenVINO's choice on Arm, whose range these networks were not trained for.
+    """
+    wanted = os.environ.get("BIRDS_PRECISION") or "bfloat16"
+    if wanted not in _PRECISIONS:
+        raise unknown_name("BIRDS_PRECISION", wanted, _PRECISIONS)
+    native = _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
+    return wanted if native else "float32"
+
+
+def gpu_usable() -> bool:
+    """Whether TensorFlow has a GPU. It is imported to ask only if the machine may have one."""
+    if "keras" not in sys.modules and not (which("nvidia-smi") or find_spec("tensorflow-plugins")):
+        return False
+    from birds.backbones.framework import has_gpu
+
+    return has_gpu()
+
+
+class ProcessorRunner:
+    """Each core works on a picture of its own, so no result depends on its neighbours."""
+
+    def __init__(self, compiled: ov.CompiledModel, memory: object = None) -> None:
+        self._compiled = compiled
+        self._memory = memory  # A reopened network reads its weights from here, without a copy.
+
+    @classmethod
+    def compile(cls, graph: ov.Model) -> "ProcessorRunner":
+        hint = {"INFERENCE_PRECISION_HINT": _PRECISIONS[precision()]}
+        return cls(_core().compile_model(graph, "CPU", _threading() | hint))
+
+    @classmethod
+    def reopen(cls, method: str) -> "ProcessorRunner | None":
+        """What `keep` stored under this name, if it is still there and whole."""
+        path = _stored(method)
+        try:
+            blob, checksum = np.split(np.fromfile(path, np.uint8), [-4])
+            if checksum.tobytes() != _checksum(blob):
+                return None
+            memory = ov.Tensor(blob, shared_memory=True)
+            compiled = _core().import_model(memory, "CPU", _threading())
+        except (OSError, RuntimeError):
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return cls(compiled, (blob, memory))
+
+    def keep(self, method: str) -> None:
+        blob = self._compiled.export_model().getbuffer()
+        with atomic_file(_stored(method)) as draft, draft.open("wb") as file:
+            file.writelines([blob, _checksum(blob)])
+        drop_old_networks(keep=_stored(method))
+
+    def run(self, pictures: Iterable[Pixels], outputs: int) -> Iterator[Outputs]:
+        def finish(request: ov.InferRequest) -> Outputs:
+            request.wait()
+            return [request.get_output_tensor(index).data[0].copy() for index in range(outputs)]
+
+        # More requests than streams, so that no core waits while a result is stored.
+        most = 3 * int(_threading()["NUM_STREAMS"])
+        running: deque[ov.InferRequest] = deque()
+        for picture in pictures:
+            if len(running) < most:
+                request = self._compiled.create_infer_request()
+            else:
+                request = running.popleft()
+                yield finish(request)
+            request.get_input_tensor().data[0] = picture
+            request.start_async()
+            running.append(request)
+        yield from map(finish, running)
+
+
+def _threading() -> dict[str, Any]:
+    return {"NUM_STREAMS": str(min(cpu_count(), _MAX_STREAMS)), "ENABLE_CPU_PINNING": False}
+
+
+def _checksum(blob: Any) -> bytes:
+    """OpenVINO trusts what it reopens, and would crash on a damaged file."""
+    return zlib.crc32(blob).to_bytes(4)
+
+
+def _stored(method: str) -> Path:
+    # A compiled network suits one runtime and one processor; a home folder may serve several.
+    return network_path([method, ov.get_version(), _core().get_property("CPU", "FULL_DEVICE_NAME")])
+
+
+class KerasRunner:
+    """For a GPU, and for models with layers that have no translation."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def run(self, pictures: Iterable[Pixels], outputs: int) -> Iterator[Outputs]:
+        shape = self._model.inputs[0].shape[1:]
+        count = min(64, max(1, _KERAS_BATCH_PIXELS // (shape[0] * shape[1])))
+        pictures = iter(pictures)
+        while batch := list(islice(pictures, count)):
+            # Batches of one shape are traced once, and give the same values at any position.
+            padded = np.zeros((count, *shape), np.float32)
+            padded[: len(batch)] = batch
+            results = self._model.predict_on_batch(padded)
+            results = results[:outputs] if isinstance(results, list | tuple) else [results]
+            for row in range(len(batch)):
+                yield [np.asarray(result[row], np.float32) for result in results]
