@@ -1,0 +1,75 @@
+"""A site's wishes: robots.txt (RFC 9309) and the X-Robots-Tag header."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import replace
+
+import aiohttp
+from protego import Protego
+from yarl import URL
+
+from birds.crawler.client import MAX_WAIT, Client, Terms
+from birds.crawler.connections import AGENT
+from birds.crawler.failures import FetchError
+from birds.crawler.reach import Reach
+
+_ROBOTS_BYTES = 512_000
+_REFUSALS = frozenset({"noai", "noimageai", "noindex", "noimageindex", "none"})
+_RULES_WITH_VALUES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
+
+
+class Robots:
+    """Reads each site's robots.txt once."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._sites: dict[tuple[str, str, Reach], asyncio.Task[Protego | str | None]] = {}
+
+    async def check(self, url: URL, terms: Terms) -> None:
+        site = (url.scheme, url.raw_authority, terms.reach)
+        if site not in self._sites:
+            self._sites[site] = asyncio.create_task(self._read(url, terms))
+        rules = await self._sites[site]
+        if isinstance(rules, str):
+            raise FetchError(rules)
+        if rules and not rules.can_fetch(str(url), AGENT):
+            raise FetchError("disallowed by robots.txt")
+
+    async def _read(self, url: URL, terms: Terms) -> Protego | str | None:
+        """The site's rules, or None if it has none, or the reason to take nothing from it."""
+        plain = replace(
+            terms, headers={}, head_bytes=_ROBOTS_BYTES, check_url=None, check_reply=None
+        )
+        try:
+            with await self._client.fetch(url.with_path("/robots.txt"), plain) as body:
+                rules = Protego.parse(body.read().decode("utf-8-sig", errors="replace"))
+        except FetchError as error:
+            if error.status >= 500 or error.status == 429:
+                return f"robots.txt cannot be read ({error.reason})"
+            return None if error.status or "redirects" in error.reason else error.reason
+        delay = rules.crawl_delay(AGENT) or 0
+        if delay > MAX_WAIT:
+            return f"robots.txt asks for more than {MAX_WAIT:.0f} s between requests"
+        host = self._client.host(url, terms.manners)
+        host.interval = max(host.interval, delay)
+        return rules
+
+
+def check_tags(reply: aiohttp.ClientResponse) -> None:
+    if opts_out(reply.headers.getall("X-Robots-Tag", ())):
+        raise FetchError("opted out by X-Robots-Tag")
+
+
+def opts_out(headers: Iterable[str]) -> bool:
+    """Rules hold for every robot until a name and a colon address them to one."""
+    for header in headers:
+        for_us = True
+        for rule in header.lower().split(","):
+            name, colon, rest = (part.strip() for part in rule.partition(":"))
+            if name in _RULES_WITH_VALUES:
+                continue
+            if colon and " " not in name:
+                for_us, rule = name in (AGENT, "*"), rest
+            if for_us and _REFUSALS.intersection(rule.split()):
+                return True
+    return False

@@ -1,0 +1,126 @@
+"""From a request, and what the project remembers, to sources, filters and a goal for each class."""
+
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from birds.core.catalog import Catalog
+from birds.core.errors import RequestError, some_of
+from birds.core.names import name_key
+from birds.crawler import licences
+from birds.crawler.ledger import Goal, Ledger
+from birds.crawler.request import DEFAULT_PER_CLASS, DEFAULT_SOURCE, CrawlRequest, parse_day
+from birds.crawler.sources.base import Filters, Source
+from birds.crawler.sources.registry import source_names, source_type
+from birds.datasets.species_lists import Subject
+
+LARGE_CRAWL = 1000
+_BYTES_PER_PHOTO = 500_000
+_BYTES_PER_SECOND = 50e6 / 8
+_SEARCH, _TOP_UP = "crawl.search", "crawl.top_up"
+
+log = logging.getLogger(__name__)
+
+
+def choose_search(request: CrawlRequest, catalog: Catalog | None) -> tuple[list[str], Filters]:
+    """The sources and filters that are asked for, else those of the last search."""
+    last = catalog.setting(_SEARCH, {}) if catalog else {}
+
+    def chosen(name: str, given: object, parse: Callable[[str], str]) -> str:
+        if given is None:
+            return str(last.get(name, ""))
+        return "" if str(given).strip().lower() == "any" else parse(str(given))
+
+    names = source_names(request.sources) or last.get("sources", [DEFAULT_SOURCE])
+    filters = Filters(
+        licences.parse_filter(request.licences or last.get("licences", ())),
+        chosen("since", request.since, parse_day),
+        chosen("place", request.place, str.strip),
+    )
+    for name in names:
+        source_type(name).check(filters)
+    return names, filters
+
+
+def identify(
+    subjects: Sequence[Subject], sources: Sequence[Source], known: list[Goal]
+) -> list[Subject]:
+    """Look every name up before anything is fetched, and report all doubtful ones together."""
+    by_name = {name_key(name): goal.subject for goal in known for name in goal.subject.aliases}
+    identified, doubts = [], []
+    for subject in subjects:
+        before = by_name.get(name_key(subject.scientific or subject.name))
+        if before and subject == Subject(subject.name):
+            subject = before
+        elif before:
+            subject = replace(subject, taxa=before.taxa)
+        try:
+            # iNaturalist knows common names, so it goes first and tells the others.
+            for source in sorted(sources, key=lambda source: source.name != "inaturalist"):
+                subject = source.identify(subject)
+        except RequestError as error:
+            doubts.append(str(error))
+        identified.append(subject)
+    if doubts:
+        raise RequestError("\n".join(doubts))
+    if unchecked := [s.name for s in identified if not (s.scientific or s.query)]:
+        log.info("Searching for these as typed, unchecked: %s.", some_of(unchecked))
+    return identified
+
+
+def set_goals(
+    catalog: Catalog,
+    request: CrawlRequest,
+    subjects: Sequence[Subject],
+    sources: Sequence[Source],
+    count: Callable[[int], int],
+) -> list[Goal]:
+    """Record what is wanted. An interrupted `--more` keeps the totals that it set itself."""
+    ledger = Ledger(catalog)
+    targets = {goal.class_id: goal.target for goal in ledger.goals()}
+    with catalog.db:
+        classes: dict[int, Subject] = {}
+        for subject in subjects:
+            classes.setdefault(_class_of(catalog, subject), subject)
+        top_up = request.more and [request.more, sorted(classes)]
+        afresh = bool(top_up) and top_up != catalog.setting(_TOP_UP)
+        goals = []
+        for number, subject in classes.items():
+            target = request.per_class or targets.get(number, DEFAULT_PER_CLASS)
+            if afresh:
+                target = count(number) + (request.more or 0)
+            goals.append(Goal(number, subject, target))
+            ledger.set_goal(goals[-1])
+            scopes = {source.name: source.scope(subject) for source in sources}
+            ledger.open_searches(number, scopes, afresh=afresh)
+        catalog.remember(_TOP_UP, top_up)
+        names = [source.name for source in sources]
+        catalog.remember(_SEARCH, {"sources": names} | asdict(sources[0].filters))
+    return goals
+
+
+def end_top_up(catalog: Catalog) -> None:
+    with catalog.db:
+        catalog.remember(_TOP_UP, None)
+
+
+def _class_of(catalog: Catalog, subject: Subject) -> int:
+    """Two species can share a common name, so a name that was only looked up joins no classes."""
+    own = [subject.scientific, *(subject.aliases if subject.is_swiss else ())]
+    common = [name for name in subject.aliases if catalog.find_class(name) is None]
+    return catalog.class_id(subject.name, [*own, *common])
+
+
+def announce(photos: int, search_seconds: float, folder: Path) -> None:
+    """Before a large crawl, say what it will take."""
+    if photos < LARGE_CRAWL:
+        return
+    size, free = photos * _BYTES_PER_PHOTO, shutil.disk_usage(folder).free
+    minutes = max(1, round((search_seconds + size / _BYTES_PER_SECOND) / 60))
+    log.info(
+        f"Estimate for {photos:,} photos: about {minutes:,} min at 50 Mbit/s and "
+        f"{size / 1e9:,.1f} GB of disk ({free / 1e9:,.1f} GB free)."
+        + (" That may not fit." if size > free else "")
+    )

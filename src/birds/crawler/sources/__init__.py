@@ -1,0 +1,1 @@
+"""A module for each source. A source only offers candidates; it downloads no photo."""
