@@ -73,7 +73,7 @@ def _constant(values: Any) -> Node:
     return ops.constant(np.ascontiguousarray(values, np.float32))
 
 
-def _integers(values: Sequence[int]) -> Node:
+def _integers(values: Any) -> Node:
     return ops.constant(np.array(values, np.int64))
 
 

@@ -15,7 +15,7 @@ from birds.core.errors import RequestError, UnfinishedError
 WEIGHTS_FILE = "model.safetensors"
 # What a checkpoint holds beside the backbone: the publisher's classifier and training aids.
 _LEFT_OVER = re.compile(
-    r"^(fc|classifier|head|pre_logits|conv_head|bbox_predictor)\.|mask_token|num_batches_tracked"
+    r"^(fc|classifier|head|pre_logits|conv_head)\.|mask_token|num_batches_tracked"
 )
 
 log = logging.getLogger(__name__)
