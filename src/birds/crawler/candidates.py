@@ -1,14 +1,12 @@
-"""What a source offers, and the order that spreads a sample over observers and years."""
+"""What a source offers."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from birds.core.names import name_key
 
-PHOTOS_PER_OBSERVATION = 3
 INATURALIST_KEY = "inaturalist:"
 
 _INATURALIST_PHOTO = re.compile(
@@ -41,14 +39,6 @@ class Page:
     cursor: Any
 
 
-@dataclass(frozen=True)
-class Observation:
-    observer: str
-    day: str  # YYYY-MM-DD, or empty
-    address: str
-    photos: Sequence[Candidate]
-
-
 def inaturalist_identity(url: str) -> str:
     found = _INATURALIST_PHOTO.match(url)
     return f"{INATURALIST_KEY}{found[1]}" if found else ""
@@ -56,25 +46,5 @@ def inaturalist_identity(url: str) -> str:
 
 def outing(subject: str, observer: str, day: str) -> str:
     """The tie of one observer's photos of one subject on one day, whichever source has them."""
-    return f"{name_key(subject)}/{name_key(observer)}/{day}" if observer and day else ""
-
-
-def spread(subject: str, observations: Iterable[Observation]) -> list[Candidate]:
-    """A few photos of each observation: every observer's first before anyone's second, and so
-    on, with the years taking turns."""
-    by_observer: Counter[str] = Counter()
-    by_year: Counter[tuple[int, str]] = Counter()
-    ranked, unwanted = [], []
-    for seen in observations:
-        unwanted += [photo for photo in seen.photos if photo.unwanted]
-        wanted = [photo for photo in seen.photos if not photo.unwanted]
-        if not wanted:
-            continue
-        by_observer[seen.observer] += 1
-        turn = by_observer[seen.observer]
-        by_year[turn, seen.day[:4]] += 1
-        tie = outing(subject, seen.observer, seen.day) or seen.address
-        for number, photo in enumerate(wanted[:PHOTOS_PER_OBSERVATION]):
-            ranked.append(((turn + number, number, by_year[turn, seen.day[:4]]), photo, tie))
-    ranked.sort(key=lambda item: item[0])
-    return [replace(photo, tie=tie) for _, photo, tie in ranked] + unwanted
+    known = observer and len(day) == len("YYYY-MM-DD")
+    return f"{name_key(subject)}/{name_key(observer)}/{day}" if known else ""

@@ -7,13 +7,12 @@ which download is quickest nor on where a run was interrupted.
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from birds.core.errors import UnfinishedError
 from birds.core.parallel import progress
 from birds.core.project import Project
-from birds.crawler import licences
-from birds.crawler.candidates import Candidate, Page
+from birds.crawler.candidates import Page
 from birds.crawler.intake import Intake
 from birds.crawler.ledger import Goal, Ledger
 from birds.crawler.sources.base import Source, SourceStoppedError
@@ -102,13 +101,7 @@ class Collector:
         except UnfinishedError as error:
             self.stopped[source.name] = error
             page = Page(error.found if isinstance(error, SourceStoppedError) else (), cursor)
-        screened = [_screen(found, source.filters.licences) for found in page.candidates]
+        screened = [source.screen(found) for found in page.candidates]
         with self._project.catalog.db:
             self._ledger.add_page(goal.class_id, source.name, Page(screened, page.cursor))
         return True
-
-
-def _screen(found: Candidate, allowed: tuple[str, ...]) -> Candidate:
-    if not found.url.lower().startswith(("http://", "https://")):
-        return replace(found, unwanted=found.unwanted or "no full-size address")
-    return replace(found, unwanted=found.unwanted or licences.objection(found.licence, allowed))

@@ -126,6 +126,8 @@ def _search(job: _Crawl, request: CrawlRequest, subjects: Sequence[Subject]) -> 
             stack.enter_context(source_type(name)(job.client, filters, catalog.db))
             for name in names
         ]
+        for source in sources:
+            source.prepare()
         subjects = planning.identify(subjects or [goal.subject for goal in known], sources, known)
         collector = Collector(job.project, job.intake, sources)
         goals = planning.set_goals(catalog, request, subjects, sources, collector.count)

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from birds.core.errors import RequestError
@@ -119,7 +119,7 @@ def _complete(subject: Subject) -> Subject:
     if key in names:
         bird = names[key][1]
         own_name = subject.name if name_key(subject.name) != key else bird.name
-        return replace(subject, **(asdict(bird) | {"name": own_name}))
+        return Subject(own_name, bird.scientific, bird.english, bird.german, subject.query)
     for near in difflib.get_close_matches(key, names, cutoff=0.8):
         swapped_letters = sorted(near) == sorted(key)
         if swapped_letters or difflib.SequenceMatcher(a=key, b=near).ratio() >= 0.88:

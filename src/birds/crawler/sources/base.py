@@ -7,7 +7,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, ClassVar, Self
 
 from yarl import URL
@@ -15,10 +15,10 @@ from yarl import URL
 from birds.core.errors import RequestError, UnfinishedError
 from birds.core.files import digest
 from birds.core.names import name_key
+from birds.crawler import licences
 from birds.crawler.candidates import Candidate, Page
 from birds.crawler.client import Client, Terms, parse_url
 from birds.crawler.failures import FetchError
-from birds.crawler.licences import UNKNOWN
 from birds.crawler.pacing import Manners
 from birds.crawler.reach import ANYWHERE, PUBLIC, Reach, addresses_of, reach_from
 from birds.datasets.species_lists import Subject
@@ -57,7 +57,7 @@ class Source(ABC):
         self.filters = filters
         self._client = client
         self._db = db
-        if filters.licences and UNKNOWN not in filters.licences and not self.knows_licences:
+        if licences.objection("", filters.licences) and not self.knows_licences:
             log.warning(
                 f"{self.title} names the licence of few photos or none, and --licence passes over "
                 "the rest. Add '--licence unknown' to keep what its own licence filter returns."
@@ -74,6 +74,19 @@ class Source(ABC):
 
     def _identify(self, subject: Subject) -> Subject:
         return subject
+
+    def prepare(self) -> None:  # noqa: B027
+        """Look up what the filters name, so that a wrong one stops the crawl before it starts."""
+
+    def screen(self, found: Candidate, day: str | None = None) -> Candidate:
+        """Mark a candidate that cannot be fetched or that the filters refuse."""
+        if not found.url.lower().startswith(("http://", "https://")):
+            reason = "no full-size address"
+        elif day is not None and day < self.filters.since:
+            reason = "older than --since" if day else "date unknown"
+        else:
+            reason = licences.objection(found.licence, self.filters.licences)
+        return replace(found, unwanted=found.unwanted or reason)
 
     def read(self, subject: Subject, cursor: Any) -> Page:
         """The next results. `cursor` is empty at first, then as the last page gave it."""
@@ -103,6 +116,8 @@ class Source(ABC):
         except FetchError as error:
             raise RequestError(f"{cls.setting()} is {error.reason}: '{given}'.") from error
         parts, usual = [part for part in url.parts[1:] if part], list(default.parts[1:])
+        if parts[-2:] == ["images", "search"]:  # Bing's page, as a person sees it.
+            parts.pop()
         if parts and parts[-1] in usual:
             usual = usual[usual.index(parts[-1]) + 1 :]
         return url.with_path("/".join(["", *parts, *usual]))
@@ -123,7 +138,9 @@ class Source(ABC):
             )
 
     def _get(self, path: str, query: Mapping[str, str | int]) -> bytes:
-        url = (self.address() / path if path else self.address()).with_query(query)
+        """Ask the service. Parameters that are empty are left out."""
+        url = self.address() / path if path else self.address()
+        url = url.with_query({name: value for name, value in query.items() if value != ""})
         try:
             return self._client.read(url, Terms(ANYWHERE, self.manners))
         except FetchError as error:
