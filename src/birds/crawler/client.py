@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from typing import IO
+from typing import IO, Generic, TypeVar
 
 import aiohttp
 from yarl import URL
@@ -27,9 +27,12 @@ MAX_FAILURES_IN_A_ROW = 12
 
 WIKIMEDIA = Manners("wikimedia", connections=2, bytes_per_second=25e6 / 8, wait_when_refused=5)
 
-_IN_MEMORY_BYTES = 400_000
+_IN_MEMORY_BYTES = 200_000
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _ENCODED = re.compile(r"https?://[a-z0-9.:-]+/[\w.~:/?@!$&'()*+,;=%-]*", re.ASCII)
+
+Result = TypeVar("Result")
+Use = Callable[[IO[bytes]], Awaitable[Result]]
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,12 @@ class Terms:
     check_reply: Callable[[aiohttp.ClientResponse], None] | None = None
 
 
-@dataclass
-class _Clock:
-    """The time that a file has left. Waiting for a turn costs none."""
-
-    seconds: float
+@dataclass(slots=True)
+class _Transfer(Generic[Result]):
+    url: URL
+    terms: Terms
+    use: Use[Result]
+    seconds_left: float  # Waiting for a turn costs none.
 
 
 def parse_url(text: str, base: URL | None = None) -> URL:
@@ -75,9 +79,8 @@ class Client:
         self.connections.close()
 
     def read(self, url: URL, terms: Terms) -> bytes:
-        """`fetch`, for callers outside the event loop."""
-        with self.connections.wait(self.fetch(url, terms)) as body:
-            return body.read()
+        """The body, for callers outside the event loop."""
+        return self.connections.wait(self.fetch(url, terms, read_all))
 
     def host(self, url: URL, manners: Manners) -> Host:
         name = url.raw_host or ""
@@ -88,85 +91,94 @@ class Client:
             self._hosts[name] = Host(manners)
         return self._hosts[name]
 
-    async def fetch(self, url: URL, terms: Terms) -> IO[bytes]:
-        """The body, for the caller to close. Raises `FetchError`."""
-        clock = _Clock(terms.seconds)
+    async def fetch(self, url: URL, terms: Terms, use: Use[Result]) -> Result:
+        """What `use` makes of the body. Raises `FetchError`.
+
+        The transfer keeps its place until `use` is done, so bodies cannot pile up before it.
+        """
+        transfer = _Transfer(url, terms, use, terms.seconds)
         for _ in range(MAX_REDIRECTS + 1):
             if terms.check_url:
-                await terms.check_url(url, terms)
-            reply = await self._persist(url, terms, clock)
+                await terms.check_url(transfer.url, transfer.terms)
+            reply = await self._persist(transfer)
             if not isinstance(reply, URL):
                 return reply
-            if terms.reach.anywhere:
+            if transfer.terms.reach.anywhere:
                 # The user vouched for the listed host, not for wherever it points.
                 addresses = await asyncio.to_thread(addresses_of, url.raw_host or "")
-                terms = replace(terms, reach=reach_from(addresses))
-            url = reply
-        raise FetchError("too many redirects")
+                transfer.terms = replace(terms, reach=reach_from(addresses))
+            transfer.url = reply
+        raise FetchError(failures.REDIRECT_LOOP)
 
-    async def _persist(self, url: URL, terms: Terms, clock: _Clock) -> IO[bytes] | URL:
-        host = self.host(url, terms.manners)
+    async def _persist(self, transfer: _Transfer[Result]) -> Result | URL:
+        host = self.host(transfer.url, transfer.terms.manners)
         delays = iter(BACK_OFF)
         while True:
             try:
-                reply = await self._in_turn(host, url, terms, clock)
+                reply = await self._in_turn(host, transfer)
             except FetchError as error:
-                delay = next(delays, None)
-                refused = error.status == 429 or error.wait is not None
-                wait = error.wait
-                if wait is None:
-                    wait = max(delay or 0, host.manners.wait_when_refused if refused else 0)
-                if error.passing and refused and wait <= MAX_WAIT:
-                    host.pause(wait)
-                if not error.passing or delay is None or wait > MAX_WAIT:
-                    unwell = refused or error.reason in (failures.TOO_SLOW, failures.NO_CONNECTION)
-                    host.failures_in_a_row += unwell
-                    raise
-                await asyncio.sleep(max(wait, delay))
+                await asyncio.sleep(_back_off(host, error, next(delays, None)))
             else:
                 host.failures_in_a_row = 0
                 return reply
 
-    async def _in_turn(self, host: Host, url: URL, terms: Terms, clock: _Clock) -> IO[bytes] | URL:
+    async def _in_turn(self, host: Host, transfer: _Transfer[Result]) -> Result | URL:
         async with host.slots:
             if host.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
                 raise FetchError("host keeps refusing or timing out")
             await self._gate.enter(host)
             started = time.monotonic()
             try:
-                reply = await self._request(url, terms, clock.seconds)
-            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-                raise failures.transport_failure(error) from error
+                # Large bodies wait on disk, so that memory does not grow with the transfers.
+                with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as body:
+                    if elsewhere := await self._request(transfer, body):
+                        return elsewhere
+                    host.note_bytes(body.tell(), started)
+                    return await transfer.use(body)
             finally:
                 seconds = time.monotonic() - started
-                clock.seconds -= seconds
+                transfer.seconds_left -= seconds
                 self._gate.leave(seconds)
-            if not isinstance(reply, URL):
-                host.note_bytes(reply.tell(), started)
-                reply.seek(0)
-            return reply
 
-    async def _request(self, url: URL, terms: Terms, seconds: float) -> IO[bytes] | URL:
-        """The body, or where the server redirects to."""
-        end = asyncio.get_running_loop().time() + seconds
-        async with (
-            asyncio.timeout(min(seconds, STALL_SECONDS)) as timer,
-            await self.connections.get(url, terms.reach, terms.headers) as reply,
-        ):
-            if reply.status in _REDIRECTS and "Location" in reply.headers:
-                return parse_url(reply.headers["Location"], url)
-            if reply.status not in (200, 203):
-                raise failures.status_failure(reply.status, reply.headers.get("Retry-After"))
-            if terms.check_reply:
-                terms.check_reply(reply)
-            # Large bodies wait on disk, so that memory does not grow with the transfers.
-            body = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
-            try:
+    async def _request(self, transfer: _Transfer[Result], body: IO[bytes]) -> URL | None:
+        """Fill `body`, or return where the server redirects to."""
+        url, terms = transfer.url, transfer.terms
+        end = asyncio.get_running_loop().time() + transfer.seconds_left
+        try:
+            async with (
+                asyncio.timeout(min(transfer.seconds_left, STALL_SECONDS)) as timer,
+                await self.connections.get(url, terms.reach, terms.headers) as reply,
+            ):
+                if reply.status in _REDIRECTS and "Location" in reply.headers:
+                    return parse_url(reply.headers["Location"], url)
+                if reply.status not in (200, 203):
+                    raise failures.status_failure(reply.status, reply.headers.get("Retry-After"))
+                if terms.check_reply:
+                    terms.check_reply(reply)
                 await _copy(reply, body, terms.head_bytes, timer, end)
-            except BaseException:
-                body.close()
-                raise
-            return body
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise failures.transport_failure(error) from error
+        return None
+
+
+async def read_all(body: IO[bytes]) -> bytes:
+    body.seek(0)
+    return body.read()
+
+
+def _back_off(host: Host, error: FetchError, delay: float | None) -> float:
+    """The seconds until the next try; raises `error` if there is none. A server that says it is
+    asked too much is left alone for that time by every transfer."""
+    refused = error.status == 429 or (error.passing and error.wait is not None)
+    wait = error.wait
+    if wait is None:
+        wait = host.manners.wait_when_refused if refused else 0
+    if refused and wait <= MAX_WAIT:
+        host.pause(wait)
+    if error.passing and delay is not None and wait <= MAX_WAIT:
+        return max(wait, delay)
+    host.failures_in_a_row += refused or error.reason in (failures.TOO_SLOW, failures.NO_CONNECTION)
+    raise error
 
 
 async def _copy(

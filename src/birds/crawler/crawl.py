@@ -65,17 +65,17 @@ def crawl(project: ProjectPath, request: CrawlRequest) -> CrawlResult:
 
 @contextmanager
 def _opened(path: ProjectPath, request: CrawlRequest) -> Iterator[_Crawl]:
-    with open_project(path, create=not request.retry_failed) as project, ExitStack() as stack:
+    with (
+        open_project(path, create=not request.retry_failed) as project,
+        closing(Client()) as client,
+    ):
         catalog = project.catalog
         if catalog.setting(_RUNNING):
             for draft in project.root.glob("originals/*/.*.part.*"):
                 draft.unlink()
         with catalog.db:
             catalog.remember(_RUNNING, True)
-        client = Client()
-        downloader = stack.enter_context(closing(Downloader(project, client)))
-        stack.callback(client.close)
-        intake = Intake(project, downloader, request.timeout)
+        intake = Intake(project, Downloader(project, client), request.timeout)
         try:
             yield _Crawl(project, Ledger(catalog), client, intake)
         except KeyboardInterrupt:

@@ -4,20 +4,17 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import IO
 
 from birds.core.catalog import Original
-from birds.core.errors import BadImageError
-from birds.core.parallel import cpu_count
 from birds.core.project import Project
 from birds.crawler.client import Client, Terms, parse_url
 from birds.crawler.failures import FetchError
 from birds.crawler.opt_outs import Robots, check_tags
+from birds.crawler.storing import Storing
 
 _MAX_STARTED = 4096
-_MAX_UNSTORED = 512
 _HEADERS = {"Accept": "image/jpeg,image/png,image/*;q=0.8,*/*;q=0.5", "Accept-Encoding": "identity"}
 
 
@@ -42,18 +39,14 @@ class Downloader:
     """Call it from one thread; the transfers run on the client's loop."""
 
     def __init__(self, project: Project, client: Client) -> None:
-        self._project = project
         self._client = client
         self._robots = Robots(client)
-        self._decoders = ThreadPoolExecutor(min(cpu_count(), 8))
+        self._storing = Storing(project.root)
         self._waiting: deque[Job] = deque()
         self._running: set[asyncio.Task[Download]] = set()
         self._ended: deque[asyncio.Task[Download]] = deque()
         self._unreported = 0
         self._idle = threading.Event()
-
-    def close(self) -> None:
-        self._decoders.shutdown(cancel_futures=True)
 
     def for_photos(self, terms: Terms) -> Terms:
         """`terms`, with the opt-outs that every photo is checked against."""
@@ -98,17 +91,12 @@ class Downloader:
 
     async def _download(self, job: Job) -> Download:
         try:
-            body = await self._client.fetch(parse_url(job.url), job.terms)
+            size, stored = await self._client.fetch(parse_url(job.url), job.terms, self._store)
         except FetchError as error:
             return Download(job, reason=error.reason)
-        return await asyncio.wrap_future(self._decoders.submit(self._store, job, body))
+        if isinstance(stored, str):
+            return Download(job, reason=stored, size=size)
+        return Download(job, stored, size=size)
 
-    def _store(self, job: Job, body: IO[bytes]) -> Download:
-        with body:
-            data = body.read()
-        try:
-            return Download(job, self._project.store(data), size=len(data))
-        except BadImageError as error:
-            is_page = data[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
-            reason = "an HTML page, not an image" if is_page else error.reason
-            return Download(job, reason=reason, size=len(data))
+    async def _store(self, body: IO[bytes]) -> tuple[int, Original | str]:
+        return body.tell(), await self._storing.store(body)

@@ -13,6 +13,7 @@ UNKNOWN_HOST = "host not found"
 NO_CONNECTION = "cannot connect"
 TOO_SLOW = "timed out"
 CUT_OFF = "cut off in transfer"
+REDIRECT_LOOP = "too many redirects"
 UNREACHABLE = frozenset({UNKNOWN_HOST, NO_CONNECTION})
 
 _PASSING_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})

@@ -8,9 +8,9 @@ import aiohttp
 from protego import Protego
 from yarl import URL
 
-from birds.crawler.client import MAX_WAIT, Client, Terms
+from birds.crawler.client import MAX_WAIT, Client, Terms, read_all
 from birds.crawler.connections import AGENT
-from birds.crawler.failures import FetchError
+from birds.crawler.failures import REDIRECT_LOOP, FetchError
 from birds.crawler.reach import Reach
 
 _ROBOTS_BYTES = 512_000
@@ -41,12 +41,12 @@ class Robots:
             terms, headers={}, head_bytes=_ROBOTS_BYTES, check_url=None, check_reply=None
         )
         try:
-            with await self._client.fetch(url.with_path("/robots.txt"), plain) as body:
-                rules = Protego.parse(body.read().decode("utf-8-sig", errors="replace"))
+            body = await self._client.fetch(url.with_path("/robots.txt"), plain, read_all)
         except FetchError as error:
             if error.status >= 500 or error.status == 429:
                 return f"robots.txt cannot be read ({error.reason})"
-            return None if error.status or "redirects" in error.reason else error.reason
+            return None if error.status or error.reason == REDIRECT_LOOP else error.reason
+        rules = Protego.parse(body.decode("utf-8-sig", errors="replace"))
         delay = rules.crawl_delay(AGENT) or 0
         if delay > MAX_WAIT:
             return f"robots.txt asks for more than {MAX_WAIT:.0f} s between requests"
