@@ -1,0 +1,53 @@
+"""What a user can ask of training."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from birds.backbones.registry import DEFAULT_MODEL, ModelSpec, get_model
+from birds.core.errors import RequestError, unknown_name
+
+RECIPES = ("default", "study")
+AUGMENTATIONS = ("flip", "rotate", "crop", "noise")
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    """None leaves a choice to the recipe."""
+
+    model: str = DEFAULT_MODEL
+    weights: str | Path | None = None
+    seed: int = 0
+    recipe: str = "default"
+    fine_tune: bool = False
+    fine_tune_layers: int | None = None  # The last N that have weights. Implies `fine_tune`.
+    epochs: int | None = None  # The most that a phase may take.
+    batch_size: int = 32
+    augment: tuple[str, ...] | None = None
+    class_weights: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.recipe not in RECIPES:
+            raise unknown_name("recipe", self.recipe, RECIPES)
+        for name in self.augment or ():
+            if name not in AUGMENTATIONS:
+                raise unknown_name("augmentation", name, (*AUGMENTATIONS, "none"))
+        for name in ("fine_tune_layers", "epochs", "batch_size"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise RequestError(f"--{name.replace('_', '-')} must be 1 or more, not {value}.")
+        if self.spec.source is None and (self.tunes or self.weights):
+            raise RequestError(
+                f"{self.spec.name} is trained whole and from scratch, so it takes neither "
+                "--fine-tune nor --weights. 'birds models' lists the pretrained ones."
+            )
+
+    @property
+    def spec(self) -> ModelSpec:
+        return get_model(self.model)
+
+    @property
+    def tunes(self) -> bool:
+        return self.fine_tune or self.fine_tune_layers is not None
+
+    @property
+    def weights_path(self) -> Path | None:
+        return Path(self.weights).expanduser() if self.weights else None
