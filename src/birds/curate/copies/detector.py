@@ -1,15 +1,21 @@
-"""Finding the files that show the same photograph."""
+"""Finding the files that show the same photograph, and those that show the same scene."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
-import numpy as np
+from threadpoolctl import threadpool_limits
 
-from birds.core.errors import BadImageError
-from birds.core.images import load_with_info
-from birds.core.parallel import parallel_map
+from birds.core.cache import open_cache
+from birds.curate.copies.candidates import by_keypoints, by_signature, candidate_pairs
+from birds.curate.copies.evidence import COPY, Verdict
+from birds.curate.copies.grouping import Grouping, Partition
+from birds.curate.copies.history import Search, closest_search, remember
+from birds.curate.copies.linking import are_copies, link
+from birds.curate.copies.store import Grade, Pair, Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,19 +25,19 @@ class Link:
     a: str
     b: str
     kind: str  # copy or scene
-    edit: str
-    score: float
+    edit: str  # Such as "mirrored, cropped".
+    score: float  # The share of their detail that agrees.
 
 
 @dataclass(frozen=True)
 class Copies:
-    """All by content hash. A group's id is the least hash in it."""
+    """By content hash, for every readable picture. A group's id is the least hash in it."""
 
-    group: dict[str, str]
-    scene: dict[str, str]
-    links: list[Link]
-    quality: dict[str, float]
-    unreadable: dict[str, str]
+    group: dict[str, str]  # Copies only.
+    scene: dict[str, str]  # Coarser: copies, and shots of one scene.
+    links: list[Link]  # Just enough to hold each group and scene together.
+    quality: dict[str, float]  # Of several copies, the one to keep has the greatest.
+    unreadable: dict[str, str]  # With the reason.
 
 
 def find_copies(
@@ -40,32 +46,70 @@ def find_copies(
     *,
     apart: Collection[tuple[str, str]] = (),
 ) -> Copies:
-    """Group the pictures at `paths`, which is keyed by content hash."""
+    """Group the pictures at `paths`, which is keyed by content hash.
 
-    def describe(key: str) -> tuple[np.ndarray, float] | str:
-        try:
-            grey, info = load_with_info(paths[key], min_side=48, grey=True)
-        except BadImageError as error:
-            return error.reason
-        small = cv2.resize(grey, (48, 48), interpolation=cv2.INTER_AREA).astype(np.float32)
-        detail = small - cv2.GaussianBlur(small, (0, 0), 2)
-        detail /= np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 4)) + 2
-        return detail / (np.linalg.norm(detail) + 1), float(info.width * info.height)
+    No pair in `apart` ends in one group of copies, though it may share a scene. With a `cache`
+    file, only pictures that it has not met are read and searched for.
+    """
+    decided = frozenset((min(pair), max(pair)) for pair in apart if all(k in paths for k in pair))
+    with open_cache(cache) as opened, _single_threaded_libraries():
+        store = Store(opened)
+        closest = closest_search(opened, paths)
+        known = closest.still_true(paths.keys(), decided)
+        grades, unreadable = store.add({key: paths[key] for key in paths.keys() - known.grades})
+        grouping = Grouping(known.grades | grades, decided, partial(are_copies, store))
+        for pair, verdict in known.links.items():
+            grouping.accept(pair, verdict)
+        if grades:
+            remember(opened, _extend(known, grades, decided, store, grouping))
+    qualities = {key: grade.quality for key, grade in sorted((known.grades | grades).items())}
+    scenes, links = grouping.scenes()
+    return Copies(
+        group=grouping.copies.names(qualities),
+        scene=scenes.names(qualities),
+        links=[_as_link(pair, links[pair]) for pair in sorted(links)],
+        quality=qualities,
+        unreadable=unreadable,
+    )
 
-    found = dict(zip(sorted(paths), parallel_map(describe, sorted(paths)), strict=True))
-    sound = {key: value for key, value in found.items() if not isinstance(value, str)}
-    keys = list(sound)
-    thumbs = np.array([sound[key][0] for key in keys]).reshape(-1, 48, 48)
-    flat, mirrored = thumbs.reshape(-1, 2304), thumbs[:, :, ::-1].reshape(-1, 2304)
-    scores = np.maximum(flat @ flat.T, flat @ mirrored.T)
-    group, links = {key: key for key in keys}, []
-    members = {key: {key} for key in keys}
-    for i, j in np.argwhere(np.triu(scores, 1) > 0.6):
-        low, high = sorted((group[keys[i]], group[keys[j]]))
-        if low == high or any({group.get(a), group.get(b)} == {low, high} for a, b in apart):
-            continue
-        links.append(Link(keys[i], keys[j], "copy", "resized", float(scores[i, j])))
-        group.update(dict.fromkeys(members[high], low))
-        members[low] |= members.pop(high)
-    unreadable = {key: value for key, value in found.items() if isinstance(value, str)}
-    return Copies(group, dict(group), links, {key: sound[key][1] for key in keys}, unreadable)
+
+def _extend(
+    known: Search, new: dict[str, Grade], apart: Set[Pair], store: Store, grouping: Grouping
+) -> Search:
+    """Link the new pictures: first by the whole picture, which is cheap, then by keypoints."""
+    grades = known.grades | new
+    pairs = candidate_pairs(sorted(grades), new.keys(), store.signatures, by_signature)
+    link(store, grouping, pairs, keypoints=False)
+    representatives = _representatives(grades, grouping.links)
+    asking = representatives - known.representatives
+    store.add_keypoints(sorted(asking), "Describing pictures")
+    pairs = candidate_pairs(sorted(representatives), asking, store.keypoints, by_keypoints)
+    link(store, grouping, pairs, keypoints=True)
+    return Search(grades, representatives, grouping.links, apart)
+
+
+def _representatives(grades: Mapping[str, Grade], links: Mapping[Pair, Verdict]) -> set[str]:
+    """The best picture of each set that shows the very same view."""
+    views = Partition()
+    for pair, verdict in links.items():
+        if verdict.same_view:
+            views.join(*pair)
+    worst_first = sorted(grades, key=lambda key: (grades[key].quality, key))
+    return set({views.leader(key): key for key in worst_first}.values())
+
+
+def _as_link(pair: Pair, verdict: Verdict) -> Link:
+    plain = "saved again" if verdict.kind == COPY else "same scene"
+    return Link(*pair, verdict.kind, ", ".join(verdict.edits) or plain, verdict.score)
+
+
+@contextmanager
+def _single_threaded_libraries() -> Iterator[None]:
+    """Each core has a picture of its own, so the libraries' threads would only fight."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(threads)

@@ -1,0 +1,94 @@
+"""What is worked out about each picture, kept in the cache by content hash."""
+
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from birds.core.cache import Cache
+from birds.core.errors import BadImageError
+from birds.core.images import read_image_bytes
+from birds.core.parallel import parallel_map, progress
+from birds.curate.copies.keypoints import KEYPOINT, keypoints
+from birds.curate.copies.signatures import SIGNATURE, signatures
+from birds.curate.copies.sketch import Array, Sketch, draw_sketch, quality
+
+Item = TypeVar("Item")
+Pair = tuple[str, str]  # The lesser hash first.
+
+METHOD = "copies-1"  # Raise the number with any change to what is stored or how it is decided.
+BATCH = 512
+
+_SKETCH, _SIGNATURES, _KEYPOINTS = (f"{METHOD}/{part}" for part in ("sketch", "whole", "spots"))
+_GRADE = struct.Struct("<2d")
+
+
+class Grade(NamedTuple):
+    quality: float
+    unclipped: float
+
+
+def batches(items: Sequence[Item], description: str | None = None) -> Iterator[Sequence[Item]]:
+    starts = range(0, len(items), BATCH)
+    for start in progress(starts, description) if description else starts:
+        yield items[start : start + BATCH]
+
+
+class Store:
+    """Like the cache, it is for the calling thread alone."""
+
+    def __init__(self, cache: Cache) -> None:
+        self.cache = cache
+
+    def add(self, paths: Mapping[str, Path]) -> tuple[dict[str, Grade], dict[str, str]]:
+        """Read the files that are new. Returns the grades, and why the others have none."""
+        new = sorted(key for key in paths if self.cache.get(_SIGNATURES, key) is None)
+        unreadable = {}
+        described = parallel_map(lambda key: _describe(paths[key]), new, "Reading pictures")
+        for batch in batches(new):
+            sound = {}
+            for key, outcome in zip(batch, described, strict=False):
+                if isinstance(outcome, str):
+                    unreadable[key] = outcome
+                else:
+                    sound[key] = outcome
+            # In this order, so that after a kill a picture with signatures has its sketch.
+            self.cache.put(_SKETCH, ((key, parts[0]) for key, parts in sound.items()))
+            self.cache.put(_SIGNATURES, ((key, parts[1]) for key, parts in sound.items()))
+        stored = ((key, self._get(_SIGNATURES, key)) for key in paths if key not in unreadable)
+        return {key: Grade(*_GRADE.unpack_from(value)) for key, value in stored}, unreadable
+
+    def add_keypoints(self, keys: Sequence[str], description: str | None = None) -> None:
+        new = [key for key in keys if self.cache.get(_KEYPOINTS, key) is None]
+        for batch in batches(new, description):
+            sketches = [self.packed_sketch(key) for key in batch]
+            found = parallel_map(lambda one: keypoints(Sketch.unpack(one)).tobytes(), sketches)
+            self.cache.put(_KEYPOINTS, zip(batch, found, strict=True))
+
+    def packed_sketch(self, key: str) -> bytes:
+        return self._get(_SKETCH, key)
+
+    def signatures(self, key: str) -> Array:
+        return np.frombuffer(self._get(_SIGNATURES, key), SIGNATURE, offset=_GRADE.size)
+
+    def keypoints(self, key: str) -> Array:
+        return np.frombuffer(self._get(_KEYPOINTS, key), KEYPOINT)
+
+    def _get(self, method: str, key: str) -> bytes:
+        value = self.cache.get(method, key)
+        if value is None:
+            raise KeyError(f"{method} has no {key}")
+        return value
+
+
+def _describe(path: Path) -> tuple[bytes, bytes] | str:
+    """The packed sketch and the grade with the signatures, or why the file is no picture."""
+    try:
+        data = read_image_bytes(path)
+        sketch = draw_sketch(data)
+    except BadImageError as error:
+        return error.reason
+    grade = _GRADE.pack(quality(sketch, len(data)), sketch.unclipped)
+    return sketch.pack(), grade + signatures(sketch).tobytes()
