@@ -61,7 +61,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        jobs = [describe_job(*case, photos, folder, case[0].name in options.random) for case in cases]
+        jobs = [
+            describe_job(*case, photos, folder, case[0].name in options.random) for case in cases
+        ]
         peer = Path(__file__).with_name("publishers_peer.py")
         subprocess.run([options.peer, peer, json.dumps(jobs)], check=True)
         worst = 0

@@ -48,7 +48,7 @@ def pooled(model, flatten):
     return features
 
 
-def randomised(source, pictures, folder):
+def randomised(source, pictures):
     """timm's network with random weights, and batch norms fitted so that signals pass."""
     torch.manual_seed(0)
     model = timm.create_model(source.removeprefix("timm/"))
@@ -58,8 +58,6 @@ def randomised(source, pictures, folder):
             layer.weight.uniform_(0.1, 0.4)
             layer.bias.uniform_(0, 0.4)
     model.train()(standardised(pictures, model.pretrained_cfg))
-    folder.mkdir(parents=True, exist_ok=True)
-    save_file(model.state_dict(), folder / "model.safetensors")
     return model, pooled(model.eval(), False), model.pretrained_cfg
 
 
@@ -68,7 +66,9 @@ def main():
     for job in json.loads(sys.argv[1]):
         pictures = np.load(job["pictures"])
         if job["random"]:
-            _, features, settings = randomised(job["source"], pictures, Path(job["random"]))
+            model, features, settings = randomised(job["source"], pictures)
+            Path(job["random"]).mkdir(exist_ok=True)
+            save_file(model.state_dict(), Path(job["random"], "model.safetensors"))
         else:
             _, features, settings = published(job["source"], job["flatten"])
         np.save(job["answer"], features(standardised(pictures, settings)).numpy())

@@ -65,7 +65,7 @@ class Network:
 
         model = self._with_outputs(model)
         try:
-            runner = ProcessorRunner.compile(translate(model))
+            runner = ProcessorRunner.compile(translate(model), model.count_params())
         except UntranslatableError as error:
             log.info("The fast runtime cannot run %s, so Keras runs this model.", error)
             self._runner = KerasRunner(model)

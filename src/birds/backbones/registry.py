@@ -39,7 +39,7 @@ class ModelSpec:
     megaparameters: float  # At 224 pixels, with the hidden layers of `head`.
     architecture: Callable[[Any, Any], Any]
     source: str | None = None  # A Hugging Face repository, or None to train from scratch.
-    licence: str = "Apache-2.0"  # Of the weights.
+    licence: str | None = "Apache-2.0"  # Of the weights.
     colours: Colours = IMAGENET
     head: Head | None = None  # None leaves the head to the training recipe.
 
@@ -47,7 +47,7 @@ class ModelSpec:
 def _scratch(
     name: str, summary: str, size: float, architecture: Callable[[Any, Any], Any], head: Head
 ) -> ModelSpec:
-    return ModelSpec(name, summary, size, architecture, None, "", SYMMETRIC, head)
+    return ModelSpec(name, summary, size, architecture, None, None, SYMMETRIC, head)
 
 
 _VGG_HEAD = Head((4096, 4096), optimizer="sgd")
@@ -131,6 +131,30 @@ _SPECS = (
 
 MODELS = {spec.name: spec for spec in _SPECS}
 DEFAULT_MODEL = "dinov2-small"
+
+
+@dataclass(frozen=True)
+class ListedModel:
+    name: str
+    summary: str
+    megaparameters: float
+    licence: str | None
+    source: str | None
+
+
+@dataclass(frozen=True)
+class ModelList:
+    default: str
+    models: list[ListedModel]
+
+
+def list_models() -> ModelList:
+    """What a user chooses a model by."""
+    listed = [
+        ListedModel(spec.name, spec.summary, spec.megaparameters, spec.licence, spec.source)
+        for spec in _SPECS
+    ]
+    return ModelList(DEFAULT_MODEL, listed)
 
 
 def get_model(name: str) -> ModelSpec:

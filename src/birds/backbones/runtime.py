@@ -26,6 +26,8 @@ from birds.core.parallel import cpu_count
 Outputs = list[NDArray[np.float32]]
 
 _PRECISIONS = {"bfloat16": "bf16", "float32": "f32"}
+# Narrow networks such as MobileNetV3 stray from Keras in bfloat16, and are quick without it.
+_FEWEST_WEIGHTS_TO_ROUND = 2_000_000
 _MAX_STREAMS = 8
 _KERAS_BATCH_PIXELS = 32 * 224 * 224
 
@@ -69,8 +71,9 @@ class ProcessorRunner:
         self._memory = memory  # A reopened network reads its weights from here, without a copy.
 
     @classmethod
-    def compile(cls, graph: ov.Model) -> "ProcessorRunner":
-        hint = {"INFERENCE_PRECISION_HINT": _PRECISIONS[precision()]}
+    def compile(cls, graph: ov.Model, weights: int) -> "ProcessorRunner":
+        name = precision() if weights >= _FEWEST_WEIGHTS_TO_ROUND else "float32"
+        hint = {"INFERENCE_PRECISION_HINT": _PRECISIONS[name]}
         return cls(_core().compile_model(graph, "CPU", _threading() | hint))
 
     @classmethod
@@ -127,6 +130,13 @@ def _checksum(blob: Any) -> bytes:
 def _stored(method: str) -> Path:
     # A compiled network suits one runtime and one processor; a home folder may serve several.
     return network_path([method, ov.get_version(), _core().get_property("CPU", "FULL_DEVICE_NAME")])
+
+
+def run_onnx(content: bytes, batch: NDArray[np.float32]) -> NDArray[np.float32]:
+    """An ONNX model's output at full precision. ONNX Runtime would send usage statistics."""
+    graph = _core().read_model(content, b"")
+    graph.reshape(batch.shape)
+    return _core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(batch)[0]
 
 
 class KerasRunner:

@@ -54,8 +54,6 @@ def _apply(layer: Layer, *inputs: Any, training: Any = None, mask: Any = None, *
     if isinstance(layer, keras.Function):
         return layer._run_through_graph(inputs, lambda inner: partial(_apply, inner))
     kind = type(layer).__name__
-    if kind.startswith("Random"):  # Augmentation does nothing at inference.
-        return inputs[0]
     _require(kind in _RULES, layer)
     return _RULES[kind](layer, *inputs, **more)
 
@@ -82,7 +80,7 @@ def _transpose(node: Node, order: Sequence[int]) -> Node:
 
 
 def _reshape(node: Node, shape: Sequence[int]) -> Node:
-    return ops.reshape(node, _integers([1, *shape]), False)
+    return ops.reshape(node, _integers([0, *shape]), True)  # 0 keeps the batch as it is.
 
 
 def _affine(x: Value, scale: Any, offset: Any) -> Value:
@@ -169,12 +167,6 @@ def _layer_norm(layer: Layer, x: Value) -> Value:
     return _affine(Value(node), *_gain_and_shift(layer))
 
 
-def _normalization(layer: Layer, x: Value) -> Value:
-    _require(not layer.invert, layer)
-    scale = 1 / np.maximum(np.sqrt(_array(layer.variance)), keras.config.epsilon())
-    return _affine(Value(x.channels_last), scale, -_array(layer.mean) * scale)
-
-
 def _pool(layer: Layer, x: Value) -> Value:
     window = (x.channels_first, layer.strides)
     _require(layer.padding == "valid", layer)
@@ -222,10 +214,6 @@ def _concatenate(layer: Layer, xs: Sequence[Value]) -> Value:
     return Value(ops.concat([x.channels_last for x in xs], layer.axis))
 
 
-def _unit_length(layer: Layer, x: Value) -> Value:
-    return Value(ops.normalize_l2(x.channels_last, _integers(np.ravel(layer.axis)), 1e-24, "max"))
-
-
 _RULES: dict[str, Callable[..., Value]] = {
     "Activation": _activate,
     "Add": partial(_combine, ops.add),
@@ -239,20 +227,17 @@ _RULES: dict[str, Callable[..., Value]] = {
     "Dropout": lambda layer, x: x,
     "EinsumDense": _dense,
     "Flatten": lambda layer, x: Value(_reshape(x.channels_last, [-1])),
-    "GaussianNoise": lambda layer, x: x,
     "GlobalAveragePooling2D": _average,
     "Identity": lambda layer, x: x,
     "LayerNormalization": _layer_norm,
     "MaxPooling2D": _pool,
     "MultiHeadAttention": _attend,
     "Multiply": partial(_combine, ops.multiply),
-    "Normalization": _normalization,
     "Permute": lambda layer, x: Value(_transpose(x.channels_last, (0, *layer.dims))),
     "Rescaling": lambda layer, x: _affine(Value(x.channels_last), layer.scale, layer.offset),
     "Reshape": lambda layer, x: Value(_reshape(x.channels_last, layer.target_shape)),
     "Resizing": _resize,
     "Softmax": lambda layer, x: Value(ops.softmax(x.channels_last, layer.axis)),
-    "UnitNormalization": _unit_length,
     "ZeroPadding1D": lambda layer, x: Value(_pad(x.node, *[(0, n, 0) for n in layer.padding])),
     "ZeroPadding2D": _pad_map,
 }
