@@ -6,16 +6,20 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
 from selenium.common.exceptions import WebDriverException
-from selenium.webdriver import ChromeOptions, ChromeService, Remote
+from selenium.webdriver import ChromeOptions, Remote
 from selenium.webdriver.common.proxy import Proxy, ProxyType
+from selenium.webdriver.common.utils import free_port, is_connectable
 from selenium.webdriver.remote.client_config import ClientConfig
 
 from birds.core.errors import UnfinishedError
+
+DRIVER_SECONDS = 20.0
 
 _PROGRAMS = (
     "chromium",
@@ -58,19 +62,19 @@ def is_visible() -> bool:
 def open_browser(*, only_host: str | None = None) -> Iterator[Remote]:
     """With `only_host`, the browser can look up no name but that one and loopback's."""
     program = _find_program()
-    # In a session of their own, driver and browser stay whole until the watchdog ends them.
-    service = ChromeService(_find_driver(program), popen_kw={"start_new_session": True})
+    driver_program = _find_driver(program)
     with contextlib.ExitStack() as stack:
         try:
-            scratch = stack.enter_context(_watched(service))
+            address, scratch = stack.enter_context(_running(driver_program))
             direct = Proxy({"proxyType": ProxyType.DIRECT})
-            config = ClientConfig(service.service_url, proxy=direct, timeout=90)
+            config = ClientConfig(address, proxy=direct, timeout=90)
             options = _options(program, scratch, only_host)
-            driver = Remote(service.service_url, options=options, client_config=config)
+            # Remote, because Selenium Manager, which reports usage, then never runs.
+            driver = Remote(address, options=options, client_config=config)
         except (WebDriverException, OSError) as error:
             raise UnfinishedError(
                 f"The browser {program} did not start ({first_line(error)}). Check that "
-                f"{service.path} is of the same version, and that no other crawl has the browser "
+                f"{driver_program} is of the same version, and that no other crawl has the browser "
                 f"open; BIRDS_BROWSER and BIRDS_CHROMEDRIVER name others. {_NO_BROWSER_NEEDED}"
             ) from error
         driver.set_page_load_timeout(45)
@@ -85,27 +89,28 @@ def first_line(error: Exception) -> str:
 
 
 @contextlib.contextmanager
-def _watched(service: ChromeService) -> Iterator[str]:
-    """Start the driver and its watchdog. Yields a folder that the watchdog deletes."""
-    try:
-        service.start()
-    except KeyboardInterrupt:
-        if process := getattr(service, "process", None):
-            process.kill()
-        raise
-    scratch = tempfile.mkdtemp(prefix="birds-browser-")
+def _running(driver_program: str) -> Iterator[tuple[str, str]]:
+    """Start the driver under its watchdog. Yields its address and a folder that goes with it."""
+    port, scratch = free_port(), tempfile.mkdtemp(prefix="birds-browser-")
     script = str(Path(__file__).with_name("watchdog.py"))
-    command = [sys.executable, "-P", script, str(service.process.pid), scratch]
-    flags = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    # In a session of its own, so that Ctrl-C does not reach it before it has cleared up.
     watchdog = subprocess.Popen(
-        command, stdin=subprocess.PIPE, start_new_session=True, creationflags=flags
+        [sys.executable, "-P", script, scratch, driver_program, f"--port={port}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
     try:
-        yield scratch
+        end = time.monotonic() + DRIVER_SECONDS
+        while not is_connectable(port, "127.0.0.1"):
+            if watchdog.poll() is not None or time.monotonic() > end:
+                raise OSError("its driver does not answer")
+            time.sleep(0.02)
+        yield f"http://127.0.0.1:{port}", scratch
     finally:
         watchdog.communicate()
-        service.process.kill()
-        service.process.wait()
 
 
 def _options(program: str, scratch: str, only_host: str | None) -> ChromeOptions:

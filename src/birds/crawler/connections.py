@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import functools
+import gc
 import os
 import socket
 import ssl
@@ -43,6 +44,9 @@ class Connections:
 
     def __init__(self) -> None:
         _allow_many_sockets()
+        # Thousands of waiting transfers make each collection slow, and it finds almost nothing.
+        self._collection = gc.get_threshold()
+        gc.set_threshold(50_000, *self._collection[1:])
         self._pools: dict[Reach, aiohttp.ClientSession] = {}
         self._proxies = urllib.request.getproxies()
         self._routes: dict[tuple[str, str, Reach], str | None] = {}
@@ -63,6 +67,7 @@ class Connections:
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
         self.loop.close()
+        gc.set_threshold(*self._collection)
 
     async def get(self, url: URL, reach: Reach, headers: dict[str, str]) -> aiohttp.ClientResponse:
         proxy = await self._proxy_for(url, reach) if url.scheme in self._proxies else None

@@ -137,7 +137,7 @@ def _search(job: _Crawl, request: CrawlRequest, subjects: Sequence[Subject]) -> 
         collector.collect(goals)
     result = _search_result(job, goals, collector)
     if collector.stopped:
-        kept = f" This run downloaded {result.downloaded:,} photos, which are kept."
+        kept = f" This run downloaded {result.downloaded:,} photos and keeps them."
         stops = "\n".join(map(str, collector.stopped.values()))
         raise UnfinishedError(stops + (kept if result.downloaded else ""))
     planning.end_top_up(catalog)

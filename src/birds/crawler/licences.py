@@ -20,27 +20,32 @@ OPEN = (
 _SETS = {"cc": OPEN, "commercial": OPEN[:4], "public-domain": OPEN[:2]}
 
 _CC_ADDRESS = re.compile(r"^(?:https?://)?(?:www\.)?creativecommons\.org/(licenses|publicdomain)/")
-_CC_BY = re.compile(r"cc-by((?:-(?:nc|sa|nd))*)(?:-(\d)[.-](\d)(-[a-z]{2,3}\b)?)?(?![a-z])")
+_ENDING = r"(?:-international|-unported|-generic|-universal)?(?:-legalcode.*|-deed.*)?-?"
+_CC_BY = re.compile(
+    rf"cc-by((?:-n[cd]|-sa)*)(?:-(\d)[.-](\d)(-(?!n[cd]|sa)[a-z]{{2,3}})?)?{_ENDING}"
+)
+_CC0 = re.compile(rf"cc(?:-?0|-zero)(?:-1[.-]0)?{_ENDING}")
+_PUBLIC_DOMAIN = re.compile(rf"(?:pdm?|public-domain(?:-mark)?|cc-mark)(?:-1[.-]0)?{_ENDING}")
 
 
 def spell(text: str) -> str:
-    """A code such as `cc-by-sa-4.0` for a licence that is recognised; other text as it is."""
+    """A code such as `cc-by-sa-4.0` if the whole text is a known licence; else the text."""
     text = " ".join(text.split())
     code = re.sub(r"[\s_/]+", "-", _CC_ADDRESS.sub("cc-", text.lower()))
-    if found := _CC_BY.match(code):
+    if found := _CC_BY.fullmatch(code):
         terms, major, minor, country = found.groups("")
         version = f"-{major}.{minor}{country}" if major else ""
         return f"cc-by{terms.replace('-nd-nc', '-nc-nd')}{version}"
-    if re.match(r"cc-?0\b|cc-zero\b", code):
+    if _CC0.fullmatch(code):
         return "cc0"
-    if re.match(r"pd\b|pdm\b|public-domain\b|cc-mark\b", code):
+    if _PUBLIC_DOMAIN.fullmatch(code):
         return "pd"
     return {"all-rights-reserved": RESERVED, UNKNOWN: ""}.get(code, text)
 
 
 def family(licence: str) -> str:
     """What the filter goes by: the code without its version."""
-    return re.sub(r"-\d.*", "", licence) if licence else UNKNOWN
+    return re.sub(r"-\d\.\d(-[a-z]+)?$", "", licence) if licence else UNKNOWN
 
 
 def parse_filter(words: Iterable[str]) -> tuple[str, ...]:

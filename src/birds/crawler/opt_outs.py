@@ -10,12 +10,15 @@ from yarl import URL
 
 from birds.crawler.client import MAX_WAIT, Client, Terms, read_all
 from birds.crawler.connections import AGENT
-from birds.crawler.failures import REDIRECT_LOOP, FetchError
+from birds.crawler.failures import PRIVATE, REDIRECT_LOOP, FetchError
 from birds.crawler.reach import Reach
 
 _ROBOTS_BYTES = 512_000
+_SITES_KEPT = 10_000
 _REFUSALS = frozenset({"noai", "noimageai", "noindex", "noimageindex", "none"})
 _RULES_WITH_VALUES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
+
+Rules = Protego | str | None  # Text is the reason to take nothing; None, a site without rules.
 
 
 class Robots:
@@ -23,20 +26,24 @@ class Robots:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._sites: dict[tuple[str, str, Reach], asyncio.Task[Protego | str | None]] = {}
+        self._sites: dict[tuple[str, str], tuple[Reach, asyncio.Task[Rules]]] = {}
 
     async def check(self, url: URL, terms: Terms) -> None:
-        site = (url.scheme, url.raw_authority, terms.reach)
+        site = (url.scheme, url.raw_authority)
         if site not in self._sites:
-            self._sites[site] = asyncio.create_task(self._read(url, terms))
-        rules = await self._sites[site]
+            if len(self._sites) >= _SITES_KEPT:
+                del self._sites[next(iter(self._sites))]
+            self._sites[site] = (terms.reach, asyncio.create_task(self._read(url, terms)))
+        reach, reading = self._sites[site]
+        rules = await reading
+        if rules == PRIVATE and reach != terms.reach:  # Closed to another, perhaps not to us.
+            rules = await self._read(url, terms)
         if isinstance(rules, str):
             raise FetchError(rules)
         if rules and not rules.can_fetch(str(url), AGENT):
             raise FetchError("disallowed by robots.txt")
 
-    async def _read(self, url: URL, terms: Terms) -> Protego | str | None:
-        """The site's rules, or None if it has none, or the reason to take nothing from it."""
+    async def _read(self, url: URL, terms: Terms) -> Rules:
         plain = replace(
             terms, headers={}, head_bytes=_ROBOTS_BYTES, check_url=None, check_reply=None
         )

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-MIN_TRANSFERS, FIRST_TRANSFERS, MAX_TRANSFERS = 16, 48, 384
+MIN_TRANSFERS, FIRST_TRANSFERS, MAX_TRANSFERS = 16, 64, 600
 _QUICK_SECONDS, _SLOW_SECONDS = 2.0, 6.0
 
 

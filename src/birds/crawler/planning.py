@@ -14,6 +14,7 @@ from birds.crawler.ledger import Goal, Ledger
 from birds.crawler.request import DEFAULT_PER_CLASS, DEFAULT_SOURCE, CrawlRequest, parse_day
 from birds.crawler.sources.base import Filters, Source
 from birds.crawler.sources.registry import source_names, source_type
+from birds.datasets.species import known_aliases
 from birds.datasets.species_lists import Subject
 
 LARGE_CRAWL = 1000
@@ -79,11 +80,12 @@ def set_goals(
 ) -> list[Goal]:
     """Record what is wanted. An interrupted `--more` keeps the totals that it set itself."""
     ledger = Ledger(catalog)
+    taxa = {goal.class_id: goal.subject.scientific for goal in ledger.goals()}
     targets = {goal.class_id: goal.target for goal in ledger.goals()}
     with catalog.db:
         classes: dict[int, Subject] = {}
         for subject in subjects:
-            classes.setdefault(_class_of(catalog, subject), subject)
+            classes.setdefault(_class_of(catalog, subject, taxa), subject)
         top_up = request.more and [request.more, sorted(classes)]
         afresh = bool(top_up) and top_up != catalog.setting(_TOP_UP)
         goals = []
@@ -106,11 +108,20 @@ def end_top_up(catalog: Catalog) -> None:
         catalog.remember(_TOP_UP, None)
 
 
-def _class_of(catalog: Catalog, subject: Subject) -> int:
-    """Two species can share a common name, so a name that was only looked up joins no classes."""
-    own = [subject.scientific, *(subject.aliases if subject.is_swiss else ())]
-    common = [name for name in subject.aliases if catalog.find_class(name) is None]
-    return catalog.class_id(subject.name, [*own, *common])
+def _class_of(catalog: Catalog, subject: Subject, taxa: dict[int, str]) -> int:
+    """The subject's class. `taxa` is each class's scientific name, and learns this one's.
+
+    Two species can share a common name, which must not make them one class.
+    """
+
+    def is_free(name: str) -> bool:
+        other = taxa.get(catalog.find_class(name) or 0)
+        return not other or name_key(other) == name_key(subject.scientific)
+
+    others = [*subject.aliases, *known_aliases(subject.scientific)]
+    number = catalog.class_id(subject.name, filter(is_free, others))
+    taxa[number] = subject.scientific
+    return number
 
 
 def announce(photos: int, search_seconds: float, folder: Path) -> None:

@@ -34,10 +34,6 @@ class Subject(Species):
     query: str = ""  # Given to search engines in place of the names.
     taxa: dict[str, int] = field(default_factory=dict)  # Its number at each source that has one.
 
-    @property
-    def is_swiss(self) -> bool:
-        return any(self.scientific == species.scientific for species in swiss_species())
-
 
 def read_species(wanted: SpeciesList) -> list[Subject]:
     """The subjects meant, in the order given, each once."""

@@ -21,6 +21,7 @@ from birds.crawler.client import Client, Terms, parse_url
 from birds.crawler.failures import FetchError
 from birds.crawler.pacing import Manners
 from birds.crawler.reach import ANYWHERE, PUBLIC, Reach, addresses_of, reach_from
+from birds.datasets.species import swiss_species
 from birds.datasets.species_lists import Subject
 
 log = logging.getLogger(__name__)
@@ -175,7 +176,8 @@ def queries(subject: Subject) -> list[str]:
     """What to type into a search engine, the most exact first."""
     if subject.query:
         return [subject.query]
-    if subject.is_swiss:  # 'Star' and 'Great Tit' alone bring up other things.
-        return [subject.scientific, f"{subject.english} bird", f"{subject.german} Vogel"]
+    for bird in swiss_species():
+        if bird.scientific == subject.scientific:  # 'Star' alone brings up other things.
+            return [bird.scientific, f"{bird.english} bird", f"{bird.german} Vogel"]
     names = [subject.scientific or subject.name, subject.english, subject.german]
     return list({name_key(name): name for name in names if name}.values())

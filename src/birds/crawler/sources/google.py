@@ -80,13 +80,11 @@ class Google(Source):
         time.sleep(max(0, self._next_search - time.monotonic()))
         self._driver.get(str(self._url(query)))
         self._next_search = time.monotonic() + (0 if self._is_local else PAUSE_SECONDS)
-        tiles = self._await_results()
-        for _ in range(MAX_BATCHES if tiles else 0):
+        for _ in range(MAX_BATCHES if self._await_results() else 0):
             before = len(found)
-            self._harvest(found)
-            if not to_the_end or len(found) == before or len(found) >= MAX_TILES:
-                break
-            if not self._load_more():
+            tiles = self._harvest(found)
+            ended = not to_the_end or len(found) == before or tiles == MAX_TILES
+            if ended or not self._load_more(tiles):
                 break
 
     def _url(self, query: str) -> URL:
@@ -153,12 +151,11 @@ class Google(Source):
             f"again later on a screen where you can answer it, or use {self._other_sources()}."
         )
 
-    def _load_more(self) -> bool:
-        """Scroll until there are more tiles, then try the button. False at the end."""
-        before = self._state()["tiles"]
-        if self._scroll_past(before):
+    def _load_more(self, tiles: int) -> bool:
+        """Scroll until there are more than `tiles`, then try the button. False at the end."""
+        if self._scroll_past(tiles):
             return True
-        return bool(self._run(markup.ASK_FOR_MORE)) and self._scroll_past(before)
+        return bool(self._run(markup.ASK_FOR_MORE)) and self._scroll_past(tiles)
 
     def _scroll_past(self, tiles: int) -> bool:
         start = time.monotonic()
@@ -173,29 +170,34 @@ class Google(Source):
             if time.monotonic() - start > (BUSY_SECONDS if state["busy"] else QUIET_SECONDS):
                 return False
 
-    def _harvest(self, found: dict[str, Candidate]) -> None:
-        """Add the tiles that are new: from the embedded data, else from their links."""
+    def _harvest(self, found: dict[str, Candidate]) -> int:
+        """Add the tiles that are new: from the embedded data, else from their links.
+
+        Returns how many tiles were read. Those that arrive meanwhile are left for next time.
+        """
+        count = min(self._state()["tiles"], MAX_TILES)
         records = markup.read_records(json.loads(self._run(markup.DATA)))
 
         def bare() -> list[int]:
             return [
                 number
-                for number, tile in enumerate(self._tiles())
+                for number, tile in enumerate(self.tiles()[:count])
                 if not (tile.docid in records or tile.docid in found or tile.link)
             ]
 
         if numbers := bare():
             self._run(markup.POINT_AT, numbers)
+            time.sleep(_POLL_SECONDS)
             self._right_click(bare())
-        for number, tile in enumerate(self._tiles()):
+        for number, tile in enumerate(self.tiles()[:count]):
             original = records.get(tile.docid) or markup.read_link(tile)
             photo = original or Candidate("", identity=f"google:{tile.docid}")
             name = tile.docid or photo.url or str(number)
             found.setdefault(name, replace(photo, page=photo.page or tile.page))
         if found and not any(photo.url for photo in found.values()):
-            tiles = len(found)
             found.clear()
-            raise self._unknown_layout(f"{tiles} tiles, but no full-size address for any")
+            raise self._unknown_layout(f"{count} tiles, but no full-size address for any")
+        return count
 
     def _right_click(self, numbers: list[int]) -> None:
         """For a page that heeds only the real pointer. It is slow, so it stops if it fails."""
@@ -204,9 +206,10 @@ class Google(Source):
             with contextlib.suppress(WebDriverException):
                 target = self._run(markup.BRING_INTO_VIEW, number)
                 ActionChains(self._driver, duration=0).context_click(target).perform()
-            misses = 0 if any(tile.link for tile in self._tiles()[number:][:1]) else misses + 1
+            misses = 0 if self._run(markup.HAS_LINK, number) else misses + 1
             if misses == 5:
                 return
 
-    def _tiles(self) -> list[markup.Tile]:
+    def tiles(self) -> list[markup.Tile]:
+        """Those of the page that the browser shows."""
         return [markup.Tile(*tile) for tile in self._run(markup.TILES)]

@@ -84,6 +84,7 @@ for (const index of arguments[1]) {
 }
 """
 )
+HAS_LINK = _PRELUDE + "return Boolean(all(S.tile)[arguments[1]]?.querySelector(S.tileLink));"
 BRING_INTO_VIEW = (
     _PRELUDE
     + """
