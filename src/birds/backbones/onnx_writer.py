@@ -107,11 +107,9 @@ def _pad(graph: _Graph, node: ov.Node, x: str, *_: str) -> str:
     return graph.add("Pad", x, graph.constant([*_data(node, 1), *_data(node, 2)], np.int64))
 
 
-def _resize(graph: _Graph, node: ov.Node, x: str, *_: str) -> str:
-    scales = np.divide(list(node.shape), list(node.input_value(0).shape))
-    # ONNX rounds the scaled size down, so a scale must not fall short by its own rounding.
-    scales[2:] *= 1 + 2e-7
-    return graph.add("Resize", x, "", graph.constant(scales), mode="linear")
+def _resize(graph: _Graph, node: ov.Node, x: str, size: str, axes: str) -> str:
+    sizes = graph.add("Concat", graph.add("Shape", x, end=2), size, axis=0)
+    return graph.add("Resize", x, "", "", sizes, mode="linear")
 
 
 _RULES: dict[str, Callable[..., str]] = {

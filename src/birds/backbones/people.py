@@ -16,15 +16,16 @@ DETECTOR = ModelSpec("person-detector", "DETR", 41.6, detr, "facebook/detr-resne
 SIZE = 384
 
 _PERSON = 1
-_RIVALS = [*range(2, 10), *range(16, 26)]  # COCO's vehicles and animals.
-_SURE = 0.9  # The threshold in the publisher's own example.
-_LEAST_AREA = 0.05
+_RIVALS = [*range(2, 10), *range(16, 26), 64, 86]  # COCO's vehicles, animals, plant and vase.
+# Strict about people and lenient about rivals, because someone often holds the real subject.
+_SURE_OF_PERSON, _SURE_OF_RIVAL = 0.95, 0.5
+_LEAST_AREA = 0.2
 
 
 def shows_person(images: Sequence[Callable[[], Pixels]]) -> list[bool]:
     """For each whole picture, whether a person is its main subject.
 
-    That is a person who fills a twentieth of it, and more than any animal or vehicle does.
+    That is a person who fills a fifth of it, and more than any animal, plant or vehicle does.
     Raises `UnfinishedError` if the detector's weights cannot be had.
     """
     if not images:
@@ -45,8 +46,9 @@ def shows_person(images: Sequence[Callable[[], Pixels]]) -> list[bool]:
 
 def person_leads(guesses: Features) -> bool:
     scores, (width, height) = guesses[:, :CLASSES], guesses[:, -2:].T
-    areas = (scores > _SURE) * (width * height)[:, None]
-    return bool(areas[:, _PERSON].max() > max(_LEAST_AREA, areas[:, _RIVALS].max()))
+    people = width * height * (scores[:, _PERSON] > _SURE_OF_PERSON)
+    rivals = width * height * (scores[:, _RIVALS].max(axis=1) > _SURE_OF_RIVAL)
+    return bool(people.max() > max(_LEAST_AREA, rivals.max()))
 
 
 def _squeezed(load: Callable[[], Pixels]) -> Pixels:
