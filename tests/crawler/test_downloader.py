@@ -232,6 +232,19 @@ def test_a_listed_public_host_cannot_redirect_to_loopback(site, project, tmp_pat
     assert (result.reasons, inner.log) == ({PRIVATE: 1}, [])
 
 
+def test_a_proxy_carries_public_requests_and_opens_no_private_address(site, monkeypatch):
+    proxy = site(numbered)
+    monkeypatch.setattr("urllib.request.getproxies", lambda: {"http": proxy.url})
+    monkeypatch.setattr("urllib.request.proxy_bypass", lambda host: False)
+    known = {"photos.localhost": [], "localhost": ["127.0.0.1"]}
+    monkeypatch.setattr("birds.crawler.connections.addresses_of", known.get)
+    with closing(Client()) as web:
+        assert web.read(parse_url("http://photos.localhost/1"), Terms()) == photo(1)
+        with pytest.raises(FetchError, match=PRIVATE):
+            web.read(parse_url(f"http://localhost:{proxy.server_port}/2"), Terms())
+    assert [request.target for request in proxy.log] == ["http://photos.localhost/1"]
+
+
 def test_a_decoder_that_dies_costs_one_file_at_most(site, project, tmp_path):
     def answer(request):
         if request.path == "/30":
@@ -281,5 +294,8 @@ def test_a_list_keeps_its_credits_groups_and_labels(site, project, tmp_path):
         ("list/nest", "", ""),
         ("", "A", "cc-by-sa-4.0"),
     ]
+    table.write_text(table.read_text().replace("nest;;", "nest;B;"))
+    assert collect(project, urls=table).downloaded == 0
+    assert [met.author for met in origins(project)] == ["A", "B", "A"]
     filtered = collect(tmp_path / "open", urls=table, licences="commercial")
     assert (filtered.downloaded, filtered.passed_over) == (1, {"licence unknown": 1})

@@ -38,7 +38,7 @@ PerClassOption = Annotated[
         "--per-class",
         metavar="N",
         help="Distinct photos wanted in each class, in all. URL lists are taken whole. "
-        "[default: as last time, at first 200]",
+        "[default: 200; without --species, as last time]",
     ),
 ]
 LicenceOption = Annotated[

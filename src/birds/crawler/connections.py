@@ -50,7 +50,10 @@ class Connections:
         self._pools: dict[Reach, aiohttp.ClientSession] = {}
         self._proxies = urllib.request.getproxies()
         self._routes: dict[tuple[str, str, Reach], str | None] = {}
-        self.loop = asyncio.new_event_loop()
+        if sys.platform == "win32":  # Notebooks choose another loop, which starts no processes.
+            self.loop = asyncio.ProactorEventLoop()
+        else:
+            self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(_LookupThreads())
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()

@@ -161,7 +161,13 @@ class Ledger:
             (key,),
         )
         for class_id, url, source, *rest in rows.fetchall():
-            self._catalog.add(image, class_id, Provenance(url, source, "", *rest))
+            met = Provenance(url, source, "", *rest)
+            if not self._catalog.add(image, class_id, met) and source == LIST_SOURCE:
+                self._db.execute(  # The list may have gained credits since it was last read.
+                    "UPDATE entries SET page = ?, author = ?, licence = ?"
+                    " WHERE hash = ? AND class_id = ? AND source = ? AND origin = ?",
+                    (met.page, met.author, met.licence, image.hash, class_id, url, source),
+                )
 
     def failures(self) -> list[Failure]:
         rows = self._db.execute(

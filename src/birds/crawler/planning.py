@@ -81,7 +81,8 @@ def set_goals(
     """Record what is wanted. An interrupted `--more` keeps the totals that it set itself."""
     ledger = Ledger(catalog)
     taxa = {goal.class_id: goal.subject.scientific for goal in ledger.goals()}
-    targets = {goal.class_id: goal.target for goal in ledger.goals()}
+    goes_on = request.more or request.species is None
+    targets = {goal.class_id: goal.target for goal in ledger.goals() if goes_on}
     with catalog.db:
         classes: dict[int, Subject] = {}
         for subject in subjects:

@@ -42,11 +42,15 @@ class Gbif(ObservationSource):
             raise self._doubt("taxon", name, self._suggestions(name, match), many=False)
         key = match.get("acceptedUsageKey") or match["usageKey"]
         scientific = subject.scientific or match.get("canonicalName") or name
+        accepted = match.get("species") if match.get("acceptedUsageKey") else None
+        self._tell(name, accepted or scientific, match.get("rank"))
         return replace(subject, scientific=scientific, taxa=subject.taxa | {self.name: int(key)})
 
     def _suggestions(self, name: str, match: dict[str, Any]) -> list[str]:
         usages = [match, *match.get("alternatives", ())]
-        names = [use["canonicalName"] for use in usages if use["matchType"] in ("EXACT", "FUZZY")]
+        # Where several taxa bear the very name, its author tells them apart.
+        spelling = {"FUZZY": "canonicalName", "EXACT": "scientificName"}
+        names = [use[field] for use in usages if (field := spelling.get(use["matchType"]))]
         if not names:
             query = {"q": name, "qField": "VERNACULAR", "rank": "SPECIES", "datasetKey": _BACKBONE}
             with contextlib.suppress(SourceStoppedError, LookupError):

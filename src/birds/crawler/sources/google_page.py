@@ -59,7 +59,14 @@ scrollBy(0, -300);
 setTimeout(() => scrollTo(0, document.documentElement.scrollHeight), 30);
 """
 )
-ASK_FOR_MORE = _PRELUDE + "const more = shown(S.more); more?.click(); return Boolean(more);"
+ASK_FOR_MORE = (
+    _PRELUDE
+    + """
+const more = shown(S.more), leadsAway = more?.host && more.host !== location.host;
+if (more && !leadsAway) more.click();
+return Boolean(more) && !leadsAway;
+"""
+)
 TILES = (
     _PRELUDE
     + """

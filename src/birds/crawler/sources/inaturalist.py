@@ -1,6 +1,5 @@
 """iNaturalist's API, version 1."""
 
-import logging
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,8 +25,6 @@ _DEAD, _EGG, _EVIDENCE, _ORGANISM = (17, 19), (1, 7), 22, 24
 _SIZE = re.compile(r"/(?:square|thumb|small|medium|original)(?=\.\w*(?:\?|$))")
 _AUTHOR = re.compile(r"(?:\(c\)|©) (.+?), (?:some|all|no) rights reserved")
 
-log = logging.getLogger(__name__)
-
 
 class INaturalist(ObservationSource):
     name = "inaturalist"
@@ -49,8 +46,7 @@ class INaturalist(ObservationSource):
             choices = [_describe(taxon) for taxon in matches or taxa] or self._near_misses(name)
             raise self._doubt("taxon", name, choices, many=bool(matches))
         (taxon,) = matches
-        if name_key(taxon["name"]) != name_key(name):
-            log.info("On iNaturalist '%s' is %s.", name, _describe(taxon))
+        self._tell(name, taxon["name"], taxon.get("rank"))
         return replace(
             subject,
             scientific=subject.scientific or taxon["name"],

@@ -2,6 +2,7 @@
 
 import datetime
 import difflib
+import logging
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from birds.core.errors import RequestError, some_of
+from birds.core.names import name_key
 from birds.crawler.candidates import Candidate, Page, outing
 from birds.crawler.sources.base import Source
 from birds.datasets.species_lists import Subject
@@ -18,6 +20,8 @@ FIRST_PAGE = 50
 PERIODS = 8
 # Longer than a year, so that each period starts in another season.
 _PERIOD = datetime.timedelta(days=410)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -76,8 +80,8 @@ class ObservationSource(Source):
             for period, batch in zip(periods, batches, strict=True)
             if batch.next_position is not None
         ]
-        seen = {found.address: found for batch in batches for found in batch.observations}
-        return Page(spread(subject.scientific, map(self._screened, seen.values())), rest or None)
+        seen = [self._screened(found) for batch in batches for found in batch.observations]
+        return Page(spread(subject.scientific, seen), rest or None)
 
     def _screened(self, seen: Observation) -> Observation:
         """Screened before a few are chosen, so that the few are ones that can be used."""
@@ -86,6 +90,12 @@ class ObservationSource(Source):
             for photo in seen.photos
         ]
         return replace(seen, photos=photos)
+
+    def _tell(self, name: str, scientific: str, rank: str | None) -> None:
+        """Say how a name was understood, unless it is plainly that species."""
+        rank = (rank or "species").lower()
+        if name_key(name) != name_key(scientific) or rank != "species":
+            log.info("On %s, '%s' is the %s %s.", self.title, name, rank, scientific)
 
     def _doubt(self, kind: str, name: str, choices: Sequence[str], *, many: bool) -> RequestError:
         problem = "has more than one" if many else "knows no"
