@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from birds.backbones.intel import ov
+from birds.backbones.quiet_openvino import ov
 
 OPSET = 18
 

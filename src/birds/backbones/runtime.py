@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from birds.backbones.intel import ov
+from birds.backbones.quiet_openvino import ov
 from birds.backbones.storage import drop_old_networks, network_path
 from birds.core.errors import unknown_name
 from birds.core.files import atomic_file

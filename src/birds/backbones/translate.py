@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from birds.backbones.framework import keras
-from birds.backbones.intel import ops, ov
+from birds.backbones.quiet_openvino import ops, ov
 
 Layer = Any
 Node = Any
