@@ -5,8 +5,8 @@ not excite. Two photos that share a watermark agree in a thin strip and differ i
 watermarked copy does the opposite.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,8 +22,7 @@ _NOISE = 0.8**4
 _SHIFTS = (-2, 0, 2)
 
 
-@dataclass(frozen=True)
-class Agreement:
+class Agreement(NamedTuple):
     share: float  # Of the cells with detail, those that agree. The middle counts most.
     cells: float  # How many agree.
     conflict: float  # The share that disagrees in the worst ninth of the canvas.

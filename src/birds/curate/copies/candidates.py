@@ -14,7 +14,7 @@ _SIGNATURE_DISTANCE = 36
 _SIGNATURE_NEIGHBOURS = 6
 _KEYPOINT_DISTANCE = 30
 _KEYPOINT_NEIGHBOURS = 8
-_FEWEST_VOTES = 1.6
+_FEWEST_VOTES = 2.0
 _MOST_CANDIDATES = 4
 _ASKED_AT_ONCE = 32
 
@@ -31,7 +31,8 @@ def candidate_pairs(
     """Pairs of one of `asking` and one of the sorted `keys`, the most promising first."""
     if not asking:
         return []
-    index = CodeIndex()
+    sample = keys[:: len(keys) // 64 + 1]
+    index = CodeIndex(len(keys) * sum(len(read(key)) for key in sample) // len(sample))
     for numbers in batches(range(len(keys))):
         _file_codes(index, numbers, [read(keys[number]) for number in numbers])
     found: list[Candidates] = []
@@ -57,7 +58,9 @@ def _file_codes(index: CodeIndex, numbers: Sequence[int], records: Sequence[Arra
 def by_signature(index: CodeIndex, numbers: Sequence[int], records: Sequence[Array]) -> Candidates:
     owners, joined = _joined(numbers, records)
     owners, joined = owners[joined["asks"]], joined[joined["asks"]]
-    distances, ids = index.search(joined["code"], joined["uncertain"], _SIGNATURE_NEIGHBOURS)
+    distances, ids = index.search(
+        joined["code"], joined["uncertain"], _SIGNATURE_NEIGHBOURS, extra_flips=2
+    )
     rows, columns = np.nonzero((distances <= _SIGNATURE_DISTANCE) & (ids >> 8 != owners[:, None]))
     closeness = _SIGNATURE_DISTANCE - distances[rows, columns]
     return _best(owners[rows], ids[rows, columns] >> 8, closeness)
@@ -67,7 +70,7 @@ def by_keypoints(index: CodeIndex, numbers: Sequence[int], records: Sequence[Arr
     """Each keypoint votes for the pictures with one like it, and for the turn between the two."""
     owners, joined = _joined(numbers, records)
     found = []
-    for mirror, sign in ((np.uint16(0), 1), (MIRROR, -1)):
+    for mirror, sign in ((np.uint32(0), 1), (MIRROR, -1)):
         codes = joined["code"] ^ mirror
         distances, ids = index.search(codes, joined["uncertain"], _KEYPOINT_NEIGHBOURS)
         rows, columns = np.nonzero((distances < _KEYPOINT_DISTANCE) & (ids >> 8 != owners[:, None]))

@@ -1,13 +1,9 @@
 """Finding the files that show the same photograph, and those that show the same scene."""
 
-from collections.abc import Collection, Iterator, Mapping, Set
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-import cv2
-from threadpoolctl import threadpool_limits
 
 from birds.core.cache import open_cache
 from birds.curate.copies.candidates import by_keypoints, by_signature, candidate_pairs
@@ -16,6 +12,7 @@ from birds.curate.copies.grouping import Grouping, Partition
 from birds.curate.copies.history import Search, closest_search, remember
 from birds.curate.copies.linking import are_copies, link
 from birds.curate.copies.store import Grade, Pair, Store
+from birds.curate.copies.workers import Workers
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +49,8 @@ def find_copies(
     file, only pictures that it has not met are read and searched for.
     """
     decided = frozenset((min(pair), max(pair)) for pair in apart if all(k in paths for k in pair))
-    with open_cache(cache) as opened, _single_threaded_libraries():
-        store = Store(opened)
+    with open_cache(cache) as opened, Workers() as workers:
+        store = Store(opened, workers)
         closest = closest_search(opened, paths)
         known = closest.still_true(paths.keys(), decided)
         grades, unreadable = store.add({key: paths[key] for key in paths.keys() - known.grades})
@@ -101,15 +98,3 @@ def _representatives(grades: Mapping[str, Grade], links: Mapping[Pair, Verdict])
 def _as_link(pair: Pair, verdict: Verdict) -> Link:
     plain = "saved again" if verdict.kind == COPY else "same scene"
     return Link(*pair, verdict.kind, ", ".join(verdict.edits) or plain, verdict.score)
-
-
-@contextmanager
-def _single_threaded_libraries() -> Iterator[None]:
-    """Each core has a picture of its own, so the libraries' threads would only fight."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        cv2.setNumThreads(threads)

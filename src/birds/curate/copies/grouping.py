@@ -51,11 +51,13 @@ class Grouping:
         self._are_copies = are_copies
         self._apart = list(apart)
         self._parts_shown: dict[str, list[Sequence[float]]] = defaultdict(list)
+        self._enclosed: set[str] = set()
 
     def accept(self, pair: Pair, verdict: Verdict) -> None:
         self.links[pair] = verdict
         if verdict.kind == COPY:
             self.copies.join(*pair)
+            self._enclosed.update(_enclosed(pair, verdict))
             for key, region in zip(pair, verdict.regions, strict=True):
                 if _overlap(region, region) < 0.7:
                     self._parts_shown[key].append(region)
@@ -65,7 +67,7 @@ class Grouping:
         if self.copies.leader(pair[0]) == self.copies.leader(pair[1]):
             return
         if verdict.kind == COPY:
-            if self._hangs_on_faint_picture(pair):
+            if self._hangs_on_faint_picture(pair) or self._hangs_on_logo(pair, verdict):
                 return
             if self._joins_collage(pair, verdict):
                 self._apart.append(pair)
@@ -95,6 +97,11 @@ class Grouping:
             for members in map(self.copies.members, pair)
         )
 
+    def _hangs_on_logo(self, pair: Pair, verdict: Verdict) -> bool:
+        """A picture that is a small part of several others is a logo, so it too gets one only."""
+        groups = map(self.copies.members, _enclosed(pair, verdict))
+        return any(not self._enclosed.isdisjoint(members) for members in groups)
+
     def _joins_collage(self, pair: Pair, verdict: Verdict) -> bool:
         """Whether another picture has matched a different part of one of the two."""
         return any(
@@ -121,6 +128,12 @@ class Grouping:
         )
         witnesses = [(min(keys), max(keys)) for keys in product(*best)]
         return pair in witnesses or any(map(self._are_copies, witnesses))
+
+
+def _enclosed(pair: Pair, verdict: Verdict) -> list[str]:
+    """The one of the two, if either, that is a small part of the other."""
+    ours, theirs = (_overlap(region, region) for region in verdict.regions)
+    return [pair[int(ours < theirs)]] if 4 * min(ours, theirs) < max(ours, theirs) else []
 
 
 def _overlap(box: Sequence[float], other: Sequence[float]) -> float:

@@ -1,8 +1,8 @@
 """128-bit codes, and finding the near ones without comparing all pairs.
 
-A code is filed under its first 16 bits, its word. A search visits that word and the words
-that differ from it in the code's least certain bits. Nothing is trained, so a code's place does
-not depend on the rest of the collection.
+A code is filed under its first bits, its word. A search visits that word and the words that
+differ from it in the code's least certain bits. Words lengthen as the index grows, so that each
+holds a few dozen codes at any size. Nothing is trained.
 """
 
 import faiss
@@ -11,20 +11,21 @@ import numpy as np
 from birds.curate.copies.sketch import Array
 
 BITS = 128
-WORD_BITS = 16
-_WORDS = 1 << WORD_BITS
+UNCERTAIN_BITS = 9  # Enough that a word of any length holds as many as a search flips.
+_SHORTEST_WORD, _LONGEST_WORD = 13, 20
+_CODES_PER_WORD = 32
 # A word this crowded says little, and reading all of it would make the cost quadratic.
-_FULLEST_WORD = 2000
+_FULLEST_WORD = 1000
 
 
 def to_codes(values: Array) -> Array:
-    """The signs of each row's `BITS` values, as eight words."""
-    return np.packbits(values > 0, axis=-1, bitorder="little").view("<u2")
+    """The signs of each row's `BITS` values, as four integers."""
+    return np.packbits(values > 0, axis=-1, bitorder="little").view("<u4")
 
 
-def least_certain(values: Array, count: int) -> Array:
-    """The `count` bits of each row's first word that an edit is most likely to flip."""
-    return np.abs(values[:, :WORD_BITS]).argsort(axis=1)[:, :count].astype(np.uint8)
+def least_certain(values: Array) -> Array:
+    """The bits of each row's longest word that an edit is most likely to flip."""
+    return np.abs(values[:, :_LONGEST_WORD]).argsort(axis=1)[:, :UNCERTAIN_BITS].astype(np.uint8)
 
 
 def nearest(codes: Array, among: Array) -> tuple[Array, Array]:
@@ -39,24 +40,33 @@ def _as_bytes(codes: Array) -> Array:
 
 
 class CodeIndex:
-    def __init__(self) -> None:
-        self._lists = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(BITS), BITS, _WORDS)
+    def __init__(self, expected_codes: int) -> None:
+        bits = (expected_codes // _CODES_PER_WORD).bit_length()
+        self._bits = min(max(bits, _SHORTEST_WORD), _LONGEST_WORD)
+        self._sizes = np.zeros(1 << self._bits, np.int64)
+        self._lists = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(BITS), BITS, len(self._sizes))
         self._lists.is_trained = True
-        self._sizes = np.zeros(_WORDS, np.int64)
 
     def add(self, codes: Array, ids: Array) -> None:
-        room = self._sizes[codes[:, 0]] < _FULLEST_WORD
-        codes, ids = np.ascontiguousarray(codes[room]), ids[room].astype(np.int64)
-        words = codes[:, 0].astype(np.int64)
-        self._sizes += np.bincount(words, minlength=_WORDS)
-        pointers = map(faiss.swig_ptr, (codes.view(np.uint8), ids, words))
-        self._lists.add_core(len(codes), *pointers)
+        words = self._words(codes)
+        room = self._sizes[words] < _FULLEST_WORD
+        codes, ids, words = _as_bytes(codes[room]), ids[room].astype(np.int64), words[room]
+        np.add.at(self._sizes, words, 1)
+        self._lists.add_core(len(codes), *map(faiss.swig_ptr, (codes, ids, words)))
 
-    def search(self, codes: Array, uncertain: Array, count: int) -> tuple[Array, Array]:
+    def search(
+        self, codes: Array, uncertain: Array, count: int, *, extra_flips: int = 0
+    ) -> tuple[Array, Array]:
         """The Hamming distances and ids of each code's nearest; the id is -1 past the last."""
-        words = codes[:, :1].astype(np.int64)
-        for bit in uncertain.T.astype(np.int64):
-            words = np.hstack((words, words ^ (1 << bit)[:, None]))
+        flips = min(self._bits // 2 - 4, 4) + extra_flips
+        in_word_first = (uncertain >= self._bits).argsort(axis=1, kind="stable")[:, :flips]
+        words = self._words(codes)[:, None]
+        for bit in np.take_along_axis(uncertain, in_word_first, axis=1).T.astype(np.int64):
+            flipped = np.where((bit < self._bits)[:, None], words ^ (1 << bit)[:, None], -1)
+            words = np.hstack((words, flipped))
         faiss.omp_set_num_threads(1)  # Holds for this thread alone; callers are parallel already.
         self._lists.nprobe = words.shape[1]
         return self._lists.search_preassigned(_as_bytes(codes), count, words, None)
+
+    def _words(self, codes: Array) -> Array:
+        return codes[:, 0].astype(np.int64) % len(self._sizes)

@@ -2,7 +2,7 @@
 
 The picture is laid out at several scales on one sheet, so that each filter runs once. Each blob
 on the sheet is described by the circular harmonics around it. Turning a picture only shifts
-their phases, which is undone, and a mirror only flips every second byte of the code.
+their phases, which is undone, and a mirror only flips every second bit of the code.
 """
 
 from dataclasses import dataclass
@@ -11,20 +11,19 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from birds.curate.copies.index import BITS, least_certain, to_codes
+from birds.curate.copies.index import BITS, UNCERTAIN_BITS, least_certain, to_codes
 from birds.curate.copies.sketch import SIDE, Array, Sketch, cumulative_shares, inside, resized
 
-_UNCERTAIN_BITS = 4
 KEYPOINT = np.dtype(
     [
-        ("code", "<u2", 8),
-        ("uncertain", "u1", _UNCERTAIN_BITS),
+        ("code", "<u4", 4),
+        ("uncertain", "u1", UNCERTAIN_BITS),
         ("place", "<f2", 2),  # In the sketch.
         ("angle", "u1"),  # In 256ths of a turn.
         ("scale", "u1"),  # The size of its tile's pixels in the sketch's, in 32nds.
     ]
 )
-MIRROR = np.uint16(0xFF00)
+MIRROR = np.uint32(0xAAAAAAAA)
 
 # Each tile's level, whether it shows the shadows alone, and how many keypoints it gives.
 # A washed-out copy has lost all but its source's shadows.
@@ -63,7 +62,7 @@ def keypoints(sketch: Sketch) -> Array:
     if len(places):
         values, angles = _describe(smooth, detail / contrast, places)
         records["code"] = to_codes(values)
-        records["uncertain"] = least_certain(values, _UNCERTAIN_BITS)
+        records["uncertain"] = least_certain(values)
         within = (places - sheet.corners[tiles] + 0.5) / sheet.sizes[tiles]
         records["place"] = within * extent + sketch.content[:2]
         records["angle"] = np.rint(angles * (128 / np.pi)).astype(int) % 256
@@ -167,7 +166,7 @@ def _disc() -> _Disc:
 
 
 def _projection(orders: Array) -> Array:
-    """From harmonics to bits: real parts feed the even bytes, imaginary parts the odd ones."""
+    """From harmonics to bits: real parts feed the even bits, imaginary parts the odd ones."""
     random = np.random.RandomState(0)  # Unlike default_rng's, its stream is frozen.
     projection = np.zeros((2 * len(orders), BITS), np.float32)
     # The slowest harmonics are much alike in all blobs, so they would crowd a few words.
@@ -175,6 +174,6 @@ def _projection(orders: Array) -> Array:
         count = int(used.sum())
         mixtures = [np.linalg.qr(random.randn(count, count))[0] for _ in range(2)]
         directions = np.hstack([np.eye(count)[:, alike:], *mixtures])[:, : BITS // 2]
-        bits = np.arange(BITS) // 8 % 2 == part
+        bits = np.arange(BITS) % 2 == part
         projection[np.ix_(2 * np.flatnonzero(used) + part, bits)] = directions
     return projection

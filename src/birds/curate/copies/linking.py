@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from birds.core.parallel import parallel_map
 from birds.curate.copies.evidence import COPY, Verdict
 from birds.curate.copies.grouping import Grouping, Partition
 from birds.curate.copies.sketch import Sketch
@@ -58,7 +57,7 @@ def _judge(
             (list(map(store.packed_sketch, pair)), list(map(store.keypoints, pair * keypoints)))
             for pair in batch
         ]
-        judged = dict(zip(batch, parallel_map(_judge_case, cases), strict=True))
+        judged = dict(zip(batch, store.workers.map(_judge_case, cases), strict=True))
         store.cache.put(method, (("".join(pair), value) for pair, value in judged.items()))
         stored.update(judged)
     return {pair: Verdict(*json.loads(value)) for pair, value in stored.items() if value}

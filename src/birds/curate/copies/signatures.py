@@ -9,19 +9,18 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from birds.curate.copies.index import BITS, WORD_BITS, least_certain, to_codes
+from birds.curate.copies.index import BITS, UNCERTAIN_BITS, least_certain, to_codes
 from birds.curate.copies.sketch import WHITE, Array, Sketch, cumulative_shares, resized
 from birds.curate.copies.tones import detail
 
 _SIDE = 56
 _TERMS = 19
 _DARK_SHARES = (0.003, 0.02, 0.12)
-_UNCERTAIN_BITS = 5
 _FAINTEST_MARK = 8  # Grey levels. A picture with less range than this is blank.
 
-# Each code is filed eight times, under each of its words in turn.
-SIGNATURE = np.dtype([("code", "<u2", 8), ("uncertain", "u1", _UNCERTAIN_BITS), ("asks", "?")])
-_ROLLED = (np.arange(BITS) + np.arange(0, BITS, WORD_BITS)[:, None]) % BITS
+# Each code is filed eight times, each time starting at another bit.
+SIGNATURE = np.dtype([("code", "<u4", 4), ("uncertain", "u1", UNCERTAIN_BITS), ("asks", "?")])
+_ROLLED = (np.arange(BITS) + np.arange(0, BITS, 16)[:, None]) % BITS
 
 _PAIRS = sorted((u * u + v * v, u, v) for u in range(_TERMS) for v in range(u + 1))
 _, _ROWS, _COLUMNS = np.array(_PAIRS[3 : 3 + BITS]).T
@@ -41,7 +40,7 @@ def signatures(sketch: Sketch) -> Array:
     values = terms.take(_ROLLED, axis=1).reshape(-1, BITS)
     records = np.empty(len(values), SIGNATURE)
     records["code"] = to_codes(values)
-    records["uncertain"] = least_certain(values, _UNCERTAIN_BITS)
+    records["uncertain"] = least_certain(values)
     # Any picture can be the source of a washed-out one, but only these look for their source.
     records["asks"] = cumulative_shares(sketch.pixels)[WHITE] < 0.65
     records["asks"][: len(_ROLLED)] = True

@@ -10,16 +10,17 @@ import numpy as np
 from birds.core.cache import Cache
 from birds.core.errors import BadImageError
 from birds.core.images import read_image_bytes
-from birds.core.parallel import parallel_map, progress
+from birds.core.parallel import progress
 from birds.curate.copies.keypoints import KEYPOINT, keypoints
 from birds.curate.copies.signatures import SIGNATURE, signatures
 from birds.curate.copies.sketch import Array, Sketch, draw_sketch, quality
+from birds.curate.copies.workers import Workers
 
 Item = TypeVar("Item")
 Pair = tuple[str, str]  # The lesser hash first.
 
 METHOD = "copies-1"  # Raise the number with any change to what is stored or how it is decided.
-BATCH = 512
+_BATCH = 1024
 
 _SKETCH, _SIGNATURES, _KEYPOINTS = (f"{METHOD}/{part}" for part in ("sketch", "whole", "spots"))
 _GRADE = struct.Struct("<2d")
@@ -31,22 +32,23 @@ class Grade(NamedTuple):
 
 
 def batches(items: Sequence[Item], description: str | None = None) -> Iterator[Sequence[Item]]:
-    starts = range(0, len(items), BATCH)
+    starts = range(0, len(items), _BATCH)
     for start in progress(starts, description) if description else starts:
-        yield items[start : start + BATCH]
+        yield items[start : start + _BATCH]
 
 
 class Store:
     """Like the cache, it is for the calling thread alone."""
 
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: Cache, workers: Workers) -> None:
         self.cache = cache
+        self.workers = workers
 
     def add(self, paths: Mapping[str, Path]) -> tuple[dict[str, Grade], dict[str, str]]:
         """Read the files that are new. Returns the grades, and why the others have none."""
         new = sorted(key for key in paths if self.cache.get(_SIGNATURES, key) is None)
         unreadable = {}
-        described = parallel_map(lambda key: _describe(paths[key]), new, "Reading pictures")
+        described = self.workers.map(_describe, [paths[key] for key in new], "Reading pictures")
         for batch in batches(new):
             sound = {}
             for key, outcome in zip(batch, described, strict=False):
@@ -64,7 +66,7 @@ class Store:
         new = [key for key in keys if self.cache.get(_KEYPOINTS, key) is None]
         for batch in batches(new, description):
             sketches = [self.packed_sketch(key) for key in batch]
-            found = parallel_map(lambda one: keypoints(Sketch.unpack(one)).tobytes(), sketches)
+            found = self.workers.map(_find_keypoints, sketches)
             self.cache.put(_KEYPOINTS, zip(batch, found, strict=True))
 
     def packed_sketch(self, key: str) -> bytes:
@@ -81,6 +83,10 @@ class Store:
         if value is None:
             raise KeyError(f"{method} has no {key}")
         return value
+
+
+def _find_keypoints(packed_sketch: bytes) -> bytes:
+    return keypoints(Sketch.unpack(packed_sketch)).tobytes()
 
 
 def _describe(path: Path) -> tuple[bytes, bytes] | str:

@@ -17,6 +17,12 @@ def to_grey(pixels: Array) -> Array:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
 
 
+def plain_parts(pixels: Array) -> Array:
+    """The areas of pure white or black, with their rims."""
+    pure = cv2.inRange(pixels, (244,) * 3, (255,) * 3) | cv2.inRange(pixels, (0,) * 3, (8,) * 3)
+    return cv2.dilate(cv2.erode(pure, None), np.ones((7, 7), np.uint8)) > 0
+
+
 def same_tones(first: Array, second: Array, mask: Array | None = None) -> tuple[Array, Array]:
     """Two RGB pictures in grey, the one that has kept more tones given those of the other."""
     pair = [first, second]

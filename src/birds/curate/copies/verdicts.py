@@ -6,6 +6,8 @@ A verdict depends on the two pictures alone.
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from birds.curate.copies.agreement import (
     Agreement,
     compare,
@@ -17,11 +19,12 @@ from birds.curate.copies.alignment import by_frame, by_matches
 from birds.curate.copies.evidence import COPY, SCENE, Verdict, name_edits
 from birds.curate.copies.overlay import CELL, Overlay, lay_over, realigned
 from birds.curate.copies.sketch import Array, Sketch
-from birds.curate.copies.tones import same_tones, to_grey
+from birds.curate.copies.tones import plain_parts, same_tones, to_grey
 
 # The part that both show, as a share of the picture that it fills more, and of the other.
-_LEAST_SHARES = (0.55, 0.22)
+_LEAST_SHARES = (0.55, 0.1)
 _LEAST_AGREEMENT = 0.6
+_CONVINCING = 0.8
 _LEAST_MARGIN = 0.08
 _AMPLE_CELLS, _FEW_CELLS = 40, 14
 _NEAR_IDENTICAL = 0.96
@@ -67,6 +70,8 @@ def judge_by_keypoints(first: Sketch, second: Sketch, ours: Array, theirs: Array
             continue
         if not look.is_copy and (closer := realigned(look.overlay, look.greys)) is not None:
             look = _look(first, second, closer, margins=False) or look
+        if not look.is_copy:
+            look = _without_plain_parts(look)
         if look.is_copy:
             return _verdict(COPY, look.agreement.share, first, second, look)
         if scene is None and look.overlay.both.sum() >= _SCENE_CELLS * CELL**2:
@@ -94,6 +99,20 @@ def _look(first: Sketch, second: Sketch, transform: Array, *, margins: bool) -> 
     return max(looks, key=lambda look: (look.is_copy, look.agreement.share))
 
 
+def _without_plain_parts(look: _Look) -> _Look:
+    """Try again without pure white and black: a background that was cut away, or a label."""
+    plain = np.logical_or(*map(plain_parts, look.overlay.pictures))
+    if plain.mean() < 0.1:
+        return look
+    one, other = look.overlay.pictures
+    greys = (to_grey(one), to_grey(other))
+    agreement = compare(greys, look.overlay.both & ~plain)
+    convincing = agreement.share > _CONVINCING and agreement.cells > _FEW_CELLS
+    if convincing and _is_copy(look.overlay, agreement):
+        return _Look(look.overlay, greys, agreement._replace(conflict=1), is_copy=True)
+    return look
+
+
 def _is_copy(overlay: Overlay, agreement: Agreement) -> bool:
     if agreement.cells < _FEW_CELLS:
         return agreement.cells > 2 and min(agreement.correlation, *overlay.shares) > _NEAR_IDENTICAL
@@ -104,7 +123,8 @@ def _is_copy(overlay: Overlay, agreement: Agreement) -> bool:
         - 0.58 * (1 - max(overlay.shares))
         - 0.27 * math.log(max(1, _AMPLE_CELLS / agreement.cells))
     )
-    if agreement.share < _LEAST_AGREEMENT or margin < _LEAST_MARGIN:
+    least = _LEAST_AGREEMENT if min(overlay.shares) > 0.22 else _CONVINCING
+    if agreement.share < least or margin < _LEAST_MARGIN:
         return False
     return agreement.conflict < 0.1 or not subject_differs(
         same_tones(*overlay.pictures, overlay.both), agreement

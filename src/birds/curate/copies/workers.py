@@ -1,0 +1,124 @@
+"""A parallel map over helper processes, for work made of calls too short for threads to share.
+
+Unlike `multiprocessing`, it asks nothing of the caller's main module, and a helper ends by itself
+when the process that started it is killed. Work never waits for a helper to start.
+"""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from birds.core.parallel import cpu_count, parallel_map, progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_HELPERS = 11
+_ITEMS_PER_HELPER = 300  # Fewer would not repay its start.
+_CHUNK = 16
+
+
+class Workers:
+    """Use it in a `with` block."""
+
+    def __init__(self) -> None:
+        self._helpers: list[subprocess.Popen[bytes]] = []
+        self._idle: SimpleQueue[subprocess.Popen[bytes] | None] = SimpleQueue()
+        self._idle.put(None)  # This process.
+        self._cleanup = contextlib.ExitStack()
+
+    def __enter__(self) -> "Workers":
+        # Each core has a picture of its own, so the libraries' threads would only fight.
+        self._cleanup.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        self._cleanup.enter_context(threadpool_limits(1, "blas"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def map(
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        description: str | None = None,
+    ) -> Iterator[Result]:
+        """Yield `function(item)` in order. The function must be one that can be imported."""
+        wanted = min(cpu_count() - 1, _MOST_HELPERS, len(items) // _ITEMS_PER_HELPER)
+        for _ in range(len(self._helpers), wanted):
+            self._start_helper()
+        if not self._helpers:
+            return parallel_map(function, items, description, chunk=2)
+        chunks = [items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK)]
+        results = chain.from_iterable(parallel_map(partial(self._run, function), chunks, chunk=1))
+        return iter(progress(results, description, len(items))) if description else results
+
+    def _run(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        helper = self._idle.get()
+        if helper is None:
+            try:
+                return list(map(function, items))
+            finally:
+                self._idle.put(None)
+        try:
+            _send(helper.stdin, (function, items))
+            results = _receive(helper.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            # The helper has died. If the work was at fault, it now raises where it can be seen.
+            return self._run(function, items)
+        self._idle.put(helper)
+        return results
+
+    def _start_helper(self) -> None:
+        helper = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            pipesize=2**18,
+        )
+        self._helpers.append(helper)
+        self._cleanup.enter_context(helper)
+        self._cleanup.callback(helper.kill)
+        Thread(target=self._enlist, args=(helper,), daemon=True).start()
+
+    def _enlist(self, helper: subprocess.Popen[bytes]) -> None:
+        with contextlib.suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
+            _receive(helper.stdout)
+            self._idle.put(helper)
+
+
+def _send(stream: Any, value: object) -> None:
+    pickle.dump(value, stream)
+    stream.flush()
+
+
+def _receive(stream: Any) -> Any:
+    return pickle.load(stream)
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
+    cv2.setNumThreads(1)
+    _send(sys.stdout.buffer, "ready")
+    with contextlib.suppress(EOFError):
+        while True:
+            function, items = _receive(sys.stdin.buffer)
+            _send(sys.stdout.buffer, list(map(function, items)))
+
+
+if __name__ == "__main__":
+    _serve()
