@@ -51,9 +51,11 @@ def test_the_bare_command_downloads_efficientnetv2l_itself(project, tmp_path):
 
 def test_weights_that_cannot_be_had_are_an_error_that_names_the_option(project, tmp_path):
     with stand_in_hub({}, tmp_path) as (env, _):
-        done = run_birds("train", "resnet18", "-p", project, env=env)
-    assert done.returncode == 3
-    assert "--weights" in done.stderr and "timm/resnet18.a1_in1k" in done.stderr
+        not_found = run_birds("train", "resnet18", "-p", project, env=env)
+    offline = run_birds("train", "resnet18", "-p", project, env=env)
+    for done in (not_found, offline):
+        assert done.returncode == 3 and "Retrying" not in done.stderr
+        assert "--weights" in done.stderr and "timm/resnet18.a1_in1k" in done.stderr
     assert not list(project.glob("runs/*resnet18"))
 
 

@@ -49,8 +49,10 @@ def _from_hub(name: str, source: str) -> Path:
     cached = hub.try_to_load_from_cache(source, WEIGHTS_FILE)
     if isinstance(cached, str):
         return Path(cached)
-    log.info("Downloading the weights of %s from %s, once.", name, source)
     try:
+        # Offline this fails at once, where the download would go on retrying for half a minute.
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(source, WEIGHTS_FILE)).size or 0
+        log.info("Downloading the weights of %s from %s (%.0f MB), once.", name, source, size / 1e6)
         return Path(hub.hf_hub_download(source, WEIGHTS_FILE))
     except Exception as error:  # The client passes on the errors of each transport it may use.
         if isinstance(error, OSError) and error.errno:
