@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from birds.curate.copies.overlay import CELL
-from birds.curate.copies.sketch import Array
+from birds.curate.copies.sketch import Array, Box
 
 Greys = tuple[Array, Array]
 
@@ -20,6 +20,8 @@ _SMOOTH = cv2.getGaussianKernel(5, 1.0).ravel()
 _SLOPE = (np.convolve(_SMOOTH, (-1, 0, 1)) / 2**0.5).astype(np.float32)
 _NOISE = 0.8**4
 _SHIFTS = (-2, 0, 2)
+_SAME_SUBJECT = 0.75
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class Agreement(NamedTuple):
@@ -49,38 +51,50 @@ def compare(greys: Greys, both: Array) -> Agreement:
     )
 
 
-def subject_differs(greys: Greys, agreement: Agreement) -> bool:
+def agreeing_box(agreement: Agreement) -> Box:
+    """The canvas without the sides that disagree, such as the next picture of a collage."""
+    columns, rows = (agreement.disagreeing.mean(axis) < 0.45 for axis in (0, 1))
+    left, top = int(columns.argmax()), int(rows.argmax())
+    right, bottom = (len(line) - int(line[::-1].argmax()) for line in (columns, rows))
+    return CELL * left, CELL * top, CELL * right, CELL * bottom
+
+
+def subject_differs(greys: Greys, both: Array, agreement: Agreement) -> bool:
     """Whether a solid patch away from the edges has changed, as when another bird has landed.
 
-    Letters are too thin to count, and bars and filled corners touch an edge.
+    Letters are too thin to count, and bars and filled corners reach an edge.
     """
-    one, other = greys
-    in_doubt = cv2.resize(cv2.dilate(agreement.disagreeing, None), one.shape[::-1]) > 0.6
-    changed = ((cv2.absdiff(one, other) > 22) & in_doubt).view(np.uint8)
-    solid = cv2.morphologyEx(changed, cv2.MORPH_OPEN, np.ones((6, 6), np.uint8))
-    patches = cv2.connectedComponentsWithStats(solid)[2][1:]
-    size = np.array(one.shape[::-1])
-    corners, extents, areas = patches[:, :2], patches[:, 2:4], patches[:, 4]
+    height, width = both.shape
+    changed = (cv2.absdiff(*greys) > 22).view(np.uint8)
+    solid = cv2.morphologyEx(changed & both, cv2.MORPH_OPEN, np.ones((6, 6), np.uint8))
+    in_doubt = cv2.resize(cv2.dilate(agreement.disagreeing, _NEIGHBOURS), (width, height)) > 0.6
+    _, patch_at, patches, _ = cv2.connectedComponentsWithStats(cv2.dilate(solid, _NEIGHBOURS))
+    corners, extents, size = patches[:, :2], patches[:, 2:4], np.array((width, height))
     inner = ((corners > 0.08 * size) & (corners + extents < 0.92 * size)).all(axis=1)
-    compact = extents.max(axis=1) < 3.5 * extents.min(axis=1)
-    return bool(areas[inner & compact].sum() > 0.012 * one.size)
+    compact = extents.max(axis=1) < 3 * extents.min(axis=1)
+    counted = (inner & compact)[patch_at] & in_doubt & (solid > 0)
+    return bool(counted.mean() > 0.012)
 
 
 def scene_share(greys: Greys, both: Array) -> float:
     """The share of the middle that agrees if each cell may shift a little, as after a step aside.
 
+    One solid patch there that agrees closely is enough: the same subject on another background.
     Flat colour does not count, since simple drawings are all alike within a cell.
     """
     derivatives = _derivatives(greys, both)
-    ranges = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))) for grey in greys)
+    ranges = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _NEIGHBOURS) for grey in greys)
     textured = _per_patch((np.minimum(*ranges) > 3).astype(np.float32)) > 0.75
     textured &= np.minimum(*(_per_patch(part * part) for part in derivatives)) > 0.3
     one, other = (part / (cv2.blur(np.abs(part), (5, 5)) + 0.3) for part in derivatives)
     shifted = (np.roll(other, (down, across), (0, 1)) for down in _SHIFTS for across in _SHIFTS)
     joint = np.max([_per_patch(one * moved) for moved in shifted], axis=0)
-    agreeing = textured & (joint > 0.55 * np.sqrt(_per_patch(one * one) * _per_patch(other**2)))
-    rows, columns = (cells // 4 for cells in agreeing.shape)
-    return float(agreeing[rows:-rows, columns:-columns].mean())
+    correlations = textured * joint / np.sqrt(_per_patch(one**2) * _per_patch(other**2) + 1e-6)
+    rows, columns = (slice(cells // 4, -(cells // 4)) for cells in correlations.shape)
+    windows = cv2.blur(correlations, (4, 4), borderType=cv2.BORDER_CONSTANT)
+    subject = windows[rows, columns].max()
+    middle = (correlations[rows, columns] > 0.55).mean()
+    return float(max(middle, subject if subject > _SAME_SUBJECT else 0))
 
 
 def ink_correlation(greys: Greys) -> float:
@@ -94,7 +108,7 @@ def _derivatives(greys: Greys, both: Array) -> list[Array]:
     derivatives = [cv2.sepFilter2D(grey, cv2.CV_32F, _SLOPE, _SLOPE) for grey in greys]
     if both.all():
         return derivatives
-    inner = cv2.erode(both.view(np.uint8), None)
+    inner = cv2.erode(both.view(np.uint8), _NEIGHBOURS)
     return [part * inner for part in derivatives]
 
 

@@ -27,8 +27,12 @@ def candidate_pairs(
     asking: Set[str],
     read: Callable[[str], Array],
     ask: Callable[[CodeIndex, Sequence[int], Sequence[Array]], Candidates],
+    group_of: Callable[[str], str],
 ) -> list[Pair]:
-    """Pairs of one of `asking` and one of the sorted `keys`, the most promising first."""
+    """Pairs of one of `asking` and one of the sorted `keys`, the most promising first.
+
+    Pictures that are in one group already take no place from the others.
+    """
     if not asking:
         return []
     sample = keys[:: len(keys) // 64 + 1]
@@ -43,6 +47,9 @@ def candidate_pairs(
         questions = [(part, [read(keys[number]) for number in part]) for part in parts]
         found += parallel_map(lambda question: ask(index, *question), questions, chunk=1)
     askers, others, scores = map(np.concatenate, zip(*found, strict=True))
+    groups = np.unique([group_of(key) for key in keys], return_inverse=True)[1]
+    new = groups[askers] != groups[others]
+    askers, others, scores = _best(askers[new], others[new], scores[new], _MOST_CANDIDATES)
     ends = np.sort((askers, others), axis=0)
     ranked = ends.T[np.lexsort((*ends, -scores))].tolist()
     return list(dict.fromkeys((keys[lesser], keys[greater]) for lesser, greater in ranked))
@@ -63,7 +70,7 @@ def by_signature(index: CodeIndex, numbers: Sequence[int], records: Sequence[Arr
     )
     rows, columns = np.nonzero((distances <= _SIGNATURE_DISTANCE) & (ids >> 8 != owners[:, None]))
     closeness = _SIGNATURE_DISTANCE - distances[rows, columns]
-    return _best(owners[rows], ids[rows, columns] >> 8, closeness)
+    return _best(owners[rows], ids[rows, columns] >> 8, closeness, _MOST_CANDIDATES)
 
 
 def by_keypoints(index: CodeIndex, numbers: Sequence[int], records: Sequence[Array]) -> Candidates:
@@ -87,7 +94,8 @@ def by_keypoints(index: CodeIndex, numbers: Sequence[int], records: Sequence[Arr
         votes = np.hypot(across, along)
         enough = votes > _FEWEST_VOTES
         found.append((pairs[enough] >> 32, pairs[enough] & 0xFFFFFFFF, votes[enough]))
-    return _best(*map(np.concatenate, zip(*found, strict=True)))
+    askers, others, votes = map(np.concatenate, zip(*found, strict=True))
+    return _best(askers, others, votes, 4 * _MOST_CANDIDATES)
 
 
 def _joined(numbers: Sequence[int], records: Sequence[Array]) -> tuple[Array, Array]:
@@ -95,11 +103,11 @@ def _joined(numbers: Sequence[int], records: Sequence[Array]) -> tuple[Array, Ar
     return owners, np.frombuffer(b"".join(records), records[0].dtype)
 
 
-def _best(askers: Array, found: Array, scores: Array) -> Candidates:
+def _best(askers: Array, found: Array, scores: Array, most: int) -> Candidates:
     """Each asker's most promising pictures, once each."""
     order = np.lexsort((found, -scores, askers))
     _, firsts = np.unique((askers << 32 | found)[order], return_index=True)
     order = order[np.sort(firsts)]
     ranks = np.arange(len(order)) - askers[order].searchsorted(askers[order])
-    order = order[ranks < _MOST_CANDIDATES]
+    order = order[ranks < most]
     return askers[order], found[order], scores[order]

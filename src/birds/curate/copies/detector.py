@@ -74,13 +74,13 @@ def _extend(
     known: Search, new: dict[str, Grade], apart: Set[Pair], store: Store, grouping: Grouping
 ) -> Search:
     """Link the new pictures: first by the whole picture, which is cheap, then by keypoints."""
-    grades = known.grades | new
-    pairs = candidate_pairs(sorted(grades), new.keys(), store.signatures, by_signature)
+    grades, leader = known.grades | new, grouping.copies.leader
+    pairs = candidate_pairs(sorted(grades), new.keys(), store.signatures, by_signature, leader)
     link(store, grouping, pairs, keypoints=False)
     representatives = _representatives(grades, grouping.links)
     asking = representatives - known.representatives
     store.add_keypoints(sorted(asking), "Describing pictures")
-    pairs = candidate_pairs(sorted(representatives), asking, store.keypoints, by_keypoints)
+    pairs = candidate_pairs(sorted(representatives), asking, store.keypoints, by_keypoints, leader)
     link(store, grouping, pairs, keypoints=True)
     return Search(grades, representatives, grouping.links, apart)
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import cv2
 
-from birds.curate.copies.agreement import Agreement
 from birds.curate.copies.overlay import Overlay
 from birds.curate.copies.sketch import Sketch, has_colour
 from birds.curate.copies.tones import to_grey
+
+# For each picture, the box that the other shows too, in shares of its width and height.
+Regions = Sequence[Sequence[float]]
 
 COPY, SCENE = "copy", "scene"
 _KEEP_THE_VIEW = {"mirrored", "turned", "resized", "tone changed"}
@@ -19,8 +21,7 @@ class Verdict(NamedTuple):
     kind: str
     edits: Sequence[str]
     score: float
-    # For each picture, the box that the other shows too, in shares of its width and height.
-    regions: Sequence[Sequence[float]]
+    regions: Regions
 
     @property
     def same_view(self) -> bool:
@@ -28,7 +29,7 @@ class Verdict(NamedTuple):
         return self.kind == COPY and _KEEP_THE_VIEW.issuperset(self.edits)
 
 
-def name_edits(first: Sketch, second: Sketch, overlay: Overlay, agreement: Agreement) -> list[str]:
+def name_edits(first: Sketch, second: Sketch, overlay: Overlay, regions: Regions) -> list[str]:
     """The edits that seem to lie between two copies, whichever of them came first."""
     (a, b), (c, d) = (
         overlay.transform[:2, :2] * second.file_pixels[:, None] / first.file_pixels
@@ -38,19 +39,18 @@ def name_edits(first: Sketch, second: Sketch, overlay: Overlay, agreement: Agree
         a, c = -a, -c
     angle = math.degrees(math.atan2(c - b, a + d))
     zoom, skew = math.hypot(a + d, c - b) / 2, math.hypot(a - d, c + b) / 2
-    tones = [cv2.meanStdDev(to_grey(pixels[::2, ::2])) for pixels in overlay.pictures]
+    tones = [cv2.meanStdDev(to_grey(pixels)) for pixels in overlay.pictures]
     seen = {
         "mirrored": mirrored,
         "turned": abs(angle) > 45,
         "tilted": abs((angle + 45) % 90 - 45) > 1.5,
         "cropped": min(overlay.shares) < 0.9,
         "border": abs(first.content_share - second.content_share) > 0.08
-        and min(map(_area, overlay.regions(first, second))) < 0.9,
+        and min(map(_area, regions)) < 0.9,
         "stretched": skew > 0.03 * zoom,
         "resized": skew <= 0.03 * zoom and abs(zoom - 1) > 0.04,
         "grey": has_colour(first.pixels) != has_colour(second.pixels),
         "tone changed": max(abs(x - y).item() for x, y in zip(*tones, strict=True)) > 12,
-        "partly covered": agreement.conflict > 0.2,
     }
     return [edit for edit, found in seen.items() if found]
 

@@ -49,6 +49,15 @@ class _Sheet:
 def keypoints(sketch: Sketch) -> Array:
     """Records of `KEYPOINT`."""
     content = inside(sketch.grey, sketch.content)
+    records = _keypoints(content, sketch.content[:2])
+    # A cut-out is laid on black by one program and on white by the next.
+    black = cv2.morphologyEx(cv2.inRange(content, 0, 3), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    if cv2.countNonZero(black) > 0.15 * black.size:
+        return np.concatenate((records, _keypoints(content | black, sketch.content[:2])))
+    return records
+
+
+def _keypoints(content: Array, corner: tuple[int, int]) -> Array:
     extent = np.array(content.shape[::-1])
     # Halfway to a square, so that neither a stretched nor a cropped copy is far from its source.
     lean = np.clip(extent[0] / extent[1], 1 / 16, 16) ** 0.25
@@ -64,7 +73,7 @@ def keypoints(sketch: Sketch) -> Array:
         records["code"] = to_codes(values)
         records["uncertain"] = least_certain(values)
         within = (places - sheet.corners[tiles] + 0.5) / sheet.sizes[tiles]
-        records["place"] = within * extent + sketch.content[:2]
+        records["place"] = within * extent + corner
         records["angle"] = np.rint(angles * (128 / np.pi)).astype(int) % 256
         scales = 32 * np.sqrt(extent.prod() / sheet.sizes.prod(axis=1))
         records["scale"] = scales.clip(1, 255)[tiles]

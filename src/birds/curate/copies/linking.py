@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
+from birds.curate.copies.alignment import by_matches
 from birds.curate.copies.evidence import COPY, Verdict
 from birds.curate.copies.grouping import Grouping, Partition
 from birds.curate.copies.sketch import Sketch
@@ -65,9 +66,10 @@ def _judge(
 
 def _judge_case(case: tuple[list[bytes], list]) -> bytes:
     packed, keypoints = case
-    first, second = map(Sketch.unpack, packed)
-    if keypoints:
-        verdict = judge_by_keypoints(first, second, *keypoints)
+    if not keypoints:
+        verdict = judge_by_frame(*map(Sketch.unpack, packed))
+    elif transforms := list(by_matches(*keypoints)):
+        verdict = judge_by_keypoints(*map(Sketch.unpack, packed), transforms)
     else:
-        verdict = judge_by_frame(first, second)
+        verdict = None
     return json.dumps(verdict).encode() if verdict else b""

@@ -11,6 +11,8 @@ from birds.curate.copies.tones import detail
 
 CELL = 8
 _FEWEST_CELLS, _MOST_CELLS = 4, 13
+# The part that both show, as a share of the picture that it fills more, and of the other.
+_LEAST_SHARES = (0.55, 0.1)
 _TO_CENTRES = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
 _FROM_CENTRES = np.linalg.inv(_TO_CENTRES)
 
@@ -23,23 +25,23 @@ class Overlay:
     to_sketches: tuple[Array, Array]  # Affine maps from the canvas.
     transform: Array  # From the first sketch to the second.
 
-    def regions(self, first: Sketch, second: Sketch) -> list[list[float]]:
-        """The canvas's box in each picture, in shares of the picture's width and height."""
-        height, width = self.both.shape
+    def regions(self, first: Sketch, second: Sketch, box: Box) -> list[list[float]]:
+        """Where a box on the canvas lies in each picture, in shares of its width and height."""
         boxes = []
         for sketch, to_sketch in zip((first, second), self.to_sketches, strict=True):
-            xs, ys = (_corners((0, 0, width, height), to_sketch) / sketch.size).T.tolist()
+            xs, ys = (_corners(box, to_sketch) / sketch.size).T.tolist()
             boxes.append([round(edge, 2) for edge in (min(xs), min(ys), max(xs), max(ys))])
         return boxes
 
 
 def lay_over(first: Sketch, second: Sketch, transform: Array, *, margins: bool) -> Overlay | None:
-    """The part that both show, no finer than the coarser shows it. None if that is next to none."""
+    """The part that both show, no finer than the coarser shows it. None if that is too little."""
     boxes = [(0, 0, *sketch.size) if margins else sketch.content for sketch in (first, second)]
     back = np.linalg.inv(transform)
     ours, theirs = _corners(boxes[0], np.eye(3)), _corners(boxes[1], back)
     area, outline = cv2.intersectConvexConvex(ours, theirs)
-    if outline is None or area < 100:
+    shares = (area / cv2.contourArea(ours), area / cv2.contourArea(theirs))
+    if max(shares) < _LEAST_SHARES[0] or min(shares) < _LEAST_SHARES[1]:
         return None
     outline = outline.reshape(-1, 2)
     corner, extent = outline.min(axis=0), np.ptp(outline, axis=0)
@@ -54,17 +56,17 @@ def lay_over(first: Sketch, second: Sketch, transform: Array, *, margins: bool) 
     return Overlay(
         (_on_canvas(first.pixels, maps[0], size), _on_canvas(second.pixels, maps[1], size)),
         both.view(bool),
-        (area / cv2.contourArea(ours), area / cv2.contourArea(theirs)),
+        shares,
         maps,
         transform,
     )
 
 
-def realigned(overlay: Overlay, greys: tuple[Array, Array]) -> Array | None:
+def realigned(overlay: Overlay, greys: tuple[Array, Array], where: Array) -> Array | None:
     """A closer map between the sketches, from how a grid of points has moved on the canvas."""
-    one, other = (cv2.convertScaleAbs(detail(grey), alpha=40, beta=128) for grey in greys)
-    step = max(CELL, round(one.size**0.5 / 7))
-    rows, columns = np.nonzero(overlay.both[step // 2 :: step, step // 2 :: step])
+    one, other = (cv2.convertScaleAbs(detail(grey) * where, alpha=40, beta=128) for grey in greys)
+    step = max(CELL, round(where.sum() ** 0.5 / 7))
+    rows, columns = np.nonzero(where[step // 2 :: step, step // 2 :: step])
     starts = (np.column_stack((columns, rows)) * step + step // 2).astype(np.float32)
     if len(starts) < 6:
         return None

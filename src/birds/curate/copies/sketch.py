@@ -112,16 +112,17 @@ def quality(sketch: Sketch, file_bytes: int) -> float:
     content = inside(sketch.pixels, sketch.content)
     pixels = sketch.file_size[0] * sketch.file_size[1]
     shares = cumulative_shares(content)
-    # Clipped tones, or the one colour that fills the corners of a tilted picture.
-    lost = max(1 - sketch.unclipped, (shares[3:] - shares[:-3]).max())
+    # White, and black or any other one level, such as fills the corners of a tilted picture.
+    plateau = max(shares[BLACK], (shares[3:WHITE] - shares[: WHITE - 3]).max())
+    intact = max(shares[WHITE] - plateau, 0.01)
     darkest, lightest = shares.searchsorted((0.02, 0.98))
-    tones = (lightest - darkest + 1) / (darkest + 128)
+    tones = (min(lightest - darkest, 160) + 1) / (darkest + 128)
     colour = 1 if has_colour(content) else 0.4
-    compression = (file_bytes / pixels) ** 0.1
-    area = pixels * sketch.content_share
-    return float(area * (1.001 - lost) ** 3 * tones**0.5 * colour * compression)
+    compression = (file_bytes / pixels) ** 0.05
+    area = pixels * sketch.content_share**1.3  # Of two with the same content, the less padded.
+    return float(area * intact**3 * tones**0.5 * colour * compression)
 
 
 def has_colour(pixels: Array) -> bool:
-    sample = pixels[::4, ::4]
-    return max(cv2.mean(cv2.absdiff(sample, sample[..., [1, 2, 0]]))) > 1
+    red, green, blue = cv2.split(cv2.resize(pixels, (24, 24), interpolation=cv2.INTER_NEAREST))
+    return cv2.norm(red, green, cv2.NORM_L1) + cv2.norm(green, blue, cv2.NORM_L1) > red.size

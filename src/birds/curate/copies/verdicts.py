@@ -4,31 +4,32 @@ A verdict depends on the two pictures alone.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from birds.curate.copies.agreement import (
     Agreement,
+    agreeing_box,
     compare,
     ink_correlation,
     scene_share,
     subject_differs,
 )
-from birds.curate.copies.alignment import by_frame, by_matches
+from birds.curate.copies.alignment import by_frame
 from birds.curate.copies.evidence import COPY, SCENE, Verdict, name_edits
 from birds.curate.copies.overlay import CELL, Overlay, lay_over, realigned
 from birds.curate.copies.sketch import Array, Sketch
 from birds.curate.copies.tones import plain_parts, same_tones, to_grey
 
-# The part that both show, as a share of the picture that it fills more, and of the other.
-_LEAST_SHARES = (0.55, 0.1)
+_SMALL_PART = 0.22
 _LEAST_AGREEMENT = 0.6
 _CONVINCING = 0.8
 _LEAST_MARGIN = 0.08
 _AMPLE_CELLS, _FEW_CELLS = 40, 14
 _NEAR_IDENTICAL = 0.96
-_WORTH_PURSUING = 0.12
+_WORTH_PURSUING = 8  # Agreeing cells.
 _SCENE_SHARE, _SCENE_CELLS = 0.5, 48
 _FAINT = 0.3
 _INK_CORRELATION = 0.8
@@ -62,16 +63,16 @@ def judge_by_frame(first: Sketch, second: Sketch) -> Verdict | None:
     return _verdict(COPY, score, first, second, look)
 
 
-def judge_by_keypoints(first: Sketch, second: Sketch, ours: Array, theirs: Array) -> Verdict | None:
+def judge_by_keypoints(
+    first: Sketch, second: Sketch, transforms: Iterable[Array]
+) -> Verdict | None:
+    """Whether the two are copies or share a scene, under any of the maps that keypoints suggest."""
     scene = None
-    for transform in by_matches(ours, theirs):
+    for transform in transforms:
         look = _look(first, second, transform, margins=False)
-        if look is None or look.agreement.share < _WORTH_PURSUING:
+        if look is None or look.agreement.cells < _WORTH_PURSUING:
             continue
-        if not look.is_copy and (closer := realigned(look.overlay, look.greys)) is not None:
-            look = _look(first, second, closer, margins=False) or look
-        if not look.is_copy:
-            look = _without_plain_parts(look)
+        look = _look_harder(first, second, look)
         if look.is_copy:
             return _verdict(COPY, look.agreement.share, first, second, look)
         if scene is None and look.overlay.both.sum() >= _SCENE_CELLS * CELL**2:
@@ -84,53 +85,76 @@ def _look(first: Sketch, second: Sketch, transform: Array, *, margins: bool) -> 
     overlay = lay_over(first, second, transform, margins=margins)
     if overlay is None:
         return None
-    if max(overlay.shares) < _LEAST_SHARES[0] or min(overlay.shares) < _LEAST_SHARES[1]:
-        return None
     # Matched tones rescue a harsh edit, but a caption's bar throws them off, so both are tried.
-    matched_first = abs(first.unclipped - second.unclipped) > 0.25
-    looks = []
-    for matched in (matched_first, not matched_first):
-        one, other = overlay.pictures
-        greys = same_tones(one, other, overlay.both) if matched else (to_grey(one), to_grey(other))
-        agreement = compare(greys, overlay.both)
-        looks.append(_Look(overlay, greys, agreement, _is_copy(overlay, agreement)))
-        if looks[-1].is_copy or agreement.share < _WORTH_PURSUING / 3:
-            break
-    return max(looks, key=lambda look: (look.is_copy, look.agreement.share))
-
-
-def _without_plain_parts(look: _Look) -> _Look:
-    """Try again without pure white and black: a background that was cut away, or a label."""
-    plain = np.logical_or(*map(plain_parts, look.overlay.pictures))
-    if plain.mean() < 0.1:
+    matched = abs(first.unclipped - second.unclipped) > 0.25
+    look = _compared(overlay, overlay.both, matched)
+    if look.is_copy or look.agreement.cells < _WORTH_PURSUING / 8:
         return look
-    one, other = look.overlay.pictures
-    greys = (to_grey(one), to_grey(other))
-    agreement = compare(greys, look.overlay.both & ~plain)
-    convincing = agreement.share > _CONVINCING and agreement.cells > _FEW_CELLS
-    if convincing and _is_copy(look.overlay, agreement):
-        return _Look(look.overlay, greys, agreement._replace(conflict=1), is_copy=True)
-    return look
+    return _better(look, _compared(overlay, overlay.both, not matched))
 
 
-def _is_copy(overlay: Overlay, agreement: Agreement) -> bool:
+def _look_harder(first: Sketch, second: Sketch, look: _Look) -> _Look:
+    closer = None if look.is_copy else realigned(look.overlay, look.greys, look.overlay.both)
+    if closer is not None:
+        look = _better(look, _look(first, second, closer, margins=False))
+    if not look.is_copy and look.agreement.share > _LEAST_AGREEMENT:
+        # A tilted copy's bars and corners may be upright in the other picture's frame.
+        back = _look(second, first, np.linalg.inv(look.overlay.transform), margins=False)
+        if back and back.is_copy:
+            return replace(look, is_copy=True)
+    return look if look.is_copy else _without_plain_parts(first, second, look)
+
+
+def _without_plain_parts(first: Sketch, second: Sketch, look: _Look) -> _Look:
+    """Try again without pure white and black: a background that was cut away, or a label."""
+    rest = _not_plain(look.overlay)
+    if not 0.1 < rest.sum() / look.overlay.both.sum() < 0.9:
+        return look
+    again = _compared(look.overlay, rest, matched=False)
+    if again.agreement.share <= _CONVINCING:
+        closer = realigned(look.overlay, again.greys, rest)
+        overlay = None if closer is None else lay_over(first, second, closer, margins=False)
+        again = _compared(overlay, _not_plain(overlay), matched=False) if overlay else again
+    if again.is_copy and again.agreement.share > _CONVINCING and again.agreement.cells > _FEW_CELLS:
+        return replace(again, agreement=again.agreement._replace(conflict=1))
+    return _better(look, replace(again, is_copy=False))
+
+
+def _not_plain(overlay: Overlay) -> Array:
+    return overlay.both & ~np.logical_or(*map(plain_parts, overlay.pictures))
+
+
+def _better(look: _Look, other: _Look | None) -> _Look:
+    return max(look, other or look, key=lambda one: (one.is_copy, one.agreement.share))
+
+
+def _compared(overlay: Overlay, where: Array, matched: bool) -> _Look:
+    one, other = overlay.pictures
+    greys = same_tones(one, other, where) if matched else (to_grey(one), to_grey(other))
+    agreement = compare(greys, where)
+    is_copy = _agrees_enough(agreement, overlay.shares)
+    if is_copy and agreement.conflict > 0.1:
+        is_copy = not subject_differs(same_tones(one, other, where), where, agreement)
+    return _Look(overlay, greys, agreement, is_copy)
+
+
+def _agrees_enough(agreement: Agreement, shares: tuple[float, float]) -> bool:
     if agreement.cells < _FEW_CELLS:
-        return agreement.cells > 2 and min(agreement.correlation, *overlay.shares) > _NEAR_IDENTICAL
+        return agreement.cells > 2 and min(agreement.correlation, *shares) > _NEAR_IDENTICAL
     # The weights are a logistic fit to generated edits of photos, product shots and drawings.
     margin = (
         agreement.share
         - 0.9 * agreement.conflict
-        - 0.58 * (1 - max(overlay.shares))
+        - 0.58 * (1 - max(shares))
         - 0.27 * math.log(max(1, _AMPLE_CELLS / agreement.cells))
     )
-    least = _LEAST_AGREEMENT if min(overlay.shares) > 0.22 else _CONVINCING
-    if agreement.share < least or margin < _LEAST_MARGIN:
-        return False
-    return agreement.conflict < 0.1 or not subject_differs(
-        same_tones(*overlay.pictures, overlay.both), agreement
-    )
+    least = _LEAST_AGREEMENT if min(shares) > _SMALL_PART else _CONVINCING
+    return agreement.share >= least and margin >= _LEAST_MARGIN
 
 
 def _verdict(kind: str, score: float, first: Sketch, second: Sketch, look: _Look) -> Verdict:
-    edits = name_edits(first, second, look.overlay, look.agreement) if kind == COPY else []
-    return Verdict(kind, edits, round(score, 3), look.overlay.regions(first, second))
+    regions = look.overlay.regions(first, second, agreeing_box(look.agreement))
+    edits = name_edits(first, second, look.overlay, regions) if kind == COPY else []
+    if kind == COPY and look.agreement.conflict > 0.2:
+        edits.append("partly covered")
+    return Verdict(kind, edits, round(score, 3), regions)
