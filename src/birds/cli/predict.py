@@ -21,7 +21,13 @@ def predict(
     reject: Annotated[
         bool, typer.Option(help="Say 'none of these' for a picture unlike the training data.")
     ] = True,
-    people: Annotated[bool, typer.Option(help="Look for a person in such a picture.")] = True,
+    people: Annotated[
+        bool | None,
+        typer.Option(
+            "--people/--no-people",
+            help="Look for a person in every picture, or in none. [default: in unfamiliar ones]",
+        ),
+    ] = None,
     project: ProjectOption = None,
 ) -> Outcome:
     """Classify pictures."""

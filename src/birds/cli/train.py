@@ -25,7 +25,7 @@ FineTuneOption = Annotated[
     bool, typer.Option("--fine-tune", help="Then train the backbone too; kept only if it helps.")
 ]
 EpochsOption = Annotated[
-    int | None, typer.Option(metavar="N", help="The most epochs that a phase may take.")
+    int | None, typer.Option(metavar="N", help="The most epochs of training or of fine-tuning.")
 ]
 
 
@@ -38,6 +38,9 @@ def train(
         int | None, typer.Option(metavar="N", help="Fine-tune only the backbone's last N layers.")
     ] = None,
     epochs: EpochsOption = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(metavar="RATE", help="For fine-tuning, or else for training.")
+    ] = None,
     batch_size: Annotated[int, typer.Option(metavar="N", help="Images in a training step.")] = 32,
     augment: Annotated[
         list[str] | None,
@@ -68,6 +71,7 @@ def train(
         fine_tune=fine_tune,
         fine_tune_layers=fine_tune_layers,
         epochs=epochs,
+        learning_rate=learning_rate,
         batch_size=batch_size,
         augment=tuple(sorted(kinds - {"none"})) if kinds else None,
         class_weights=class_weights,

@@ -41,8 +41,8 @@ def compare_runs(
 ) -> Comparison:
     """Score `runs`, by default all, on the project's test set or on the folder `data`."""
     with open_project(project) as opened, open_cache(features_file(opened)) as cache:
-        named = [find_run(opened, name) for name in runs or [None]]
-        chosen = named if runs else sorted(list_runs(opened), key=lambda run: run.name)
+        names = runs or sorted(run.name for run in list_runs(opened))
+        chosen = [find_run(opened, name) for name in names or [""]]
         holdout = find_holdout(opened, chosen, data)
         # Opened afresh and let go, so that only one network is in memory at a time.
         answers = [holdout.answers(replace(run), holdout.images, cache) for run in chosen]
@@ -84,12 +84,17 @@ def _compared(
 
 
 def _settings(run: Run) -> str:
-    words = []
-    for name, value in run.record.options.items():
-        if name != "model" and value != getattr(TrainOptions, name):
-            option = name.replace("_", "-")
-            shown = (",".join(value) or "none") if isinstance(value, list) else value
-            words.append(
-                {"True": option, "False": f"no-{option}"}.get(str(shown), f"{option} {shown}")
-            )
-    return ", ".join(words)
+    changed = {
+        name.replace("_", "-"): value
+        for name, value in run.record.options.items()
+        if name != "model" and value != getattr(TrainOptions, name)
+    }
+    return ", ".join(_as_typed(option, value) for option, value in changed.items())
+
+
+def _as_typed(option: str, value: object) -> str:
+    if isinstance(value, bool):
+        return option if value else f"no-{option}"
+    if isinstance(value, list):
+        return f"{option} {','.join(value) or 'none'}"
+    return f"{option} {value}"

@@ -55,18 +55,17 @@ class Holdout:
         return list(dict.fromkeys(map(self.current_name, run.classes)))
 
     def merged(self, run: Run, probabilities: Floats) -> Floats:
-        """One image's probabilities over `classes(run)`."""
-        column = {name: number for number, name in enumerate(self.classes(run))}
-        return np.bincount([column[self.current_name(name)] for name in run.classes], probabilities)
+        """Probabilities, along the last axis, over `classes(run)`."""
+        joins = np.array(list(map(self.current_name, run.classes)))[:, None] == self.classes(run)
+        return probabilities @ joins
 
     def answers(self, run: Run, images: list[HeldImage], cache: Cache) -> dict[HeldImage, Floats]:
         """Merged probabilities for each image that can be read."""
         paths = [self.file(image, run) for image in images]
-        features = picture_features(run.network, paths, run.record.crop, cache, self.skipped)
-        found = {
-            path: self.merged(run, run.head.probabilities(vector[None])[0])
-            for path, vector in features
-        }
+        batches = picture_features(run.network, paths, run.record.crop, cache, self.skipped)
+        found: dict[Path, Floats] = {}
+        for batch, features in batches:
+            found |= zip(batch, self.merged(run, run.head.probabilities(features)), strict=True)
         return {one: found[path] for one, path in zip(images, paths, strict=True) if path in found}
 
 

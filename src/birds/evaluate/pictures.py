@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from birds.backbones.features import Network, stream_features
 from birds.core.cache import Cache
@@ -13,6 +16,7 @@ from birds.datasets.listing import list_images
 from birds.train.samples import Floats, Sample, file_sample, sources
 
 Paths = str | Path | Sequence[str | Path]
+_BATCH = 512
 
 
 def find_pictures(paths: Paths) -> tuple[list[Path], dict[str, str]]:
@@ -34,10 +38,9 @@ def find_pictures(paths: Paths) -> tuple[list[Path], dict[str, str]]:
     return list(dict.fromkeys(files)), skipped
 
 
-def readable_samples(
+def _readable_samples(
     paths: Sequence[Path], crop: Crop, skipped: dict[str, str]
 ) -> dict[Path, Sample]:
-    """A sample for each file that can be read. The others go into `skipped`, with the reason."""
     samples = {}
     for path, sample in zip(paths, parallel_map(partial(_sample, crop), paths), strict=True):
         if isinstance(sample, BadImageError):
@@ -49,15 +52,20 @@ def readable_samples(
 
 def picture_features(
     network: Network, paths: Sequence[Path], crop: Crop, cache: Cache, skipped: dict[str, str]
-) -> Iterator[tuple[Path, Floats]]:
-    """Each usable file with its features. The others go into `skipped`, with the reason."""
-    samples = readable_samples(paths, crop, skipped)
+) -> Iterator[tuple[list[Path], Floats]]:
+    """Batches of usable files and their features. The others go into `skipped`, with the reason."""
+    samples = _readable_samples(paths, crop, skipped)
     vectors = stream_features(network, sources(list(samples.values())), cache, "Features")
-    for path, vector in zip(samples, vectors, strict=True):
-        if isinstance(vector, BadImageError):
-            skipped[str(path)] = vector.reason
-        else:
-            yield path, vector
+    results = zip(samples, vectors, strict=True)
+    while batch := dict(islice(results, _BATCH)):
+        usable = {}
+        for path, vector in batch.items():
+            if isinstance(vector, BadImageError):
+                skipped[str(path)] = vector.reason
+            else:
+                usable[path] = vector
+        if usable:
+            yield list(usable), np.stack(list(usable.values()))
 
 
 def nothing_usable(skipped: dict[str, str]) -> RequestError:

@@ -1,8 +1,10 @@
 """`birds predict`: classify files and folders."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,6 @@ logger = logging.getLogger(__name__)
 
 NONE_OF_THESE = "none of these"
 PERSON = "person"
-_DETECTOR_SIDE = 384
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class PredictOptions:
     top: int = 3
     csv: str | Path | None = None
     reject: bool = True  # Answer "none of these" for an unfamiliar picture.
-    people: bool = True  # Look for a person in each unfamiliar picture.
+    people: bool | None = None  # Look for a person in all pictures, none, or the unfamiliar.
 
     def __post_init__(self) -> None:
         if self.top < 1:
@@ -72,42 +73,48 @@ def predict(
     with open_project(project, lock=False) as opened, open_cache(features_file(opened)) as cache:
         run = find_run(opened, options.run)
         files, skipped = find_pictures(paths)
-        features = picture_features(run.network, files, run.record.crop, cache, skipped)
-        predictions = [_prediction(run, path, vector, options) for path, vector in features]
+        batches = picture_features(run.network, files, run.record.crop, cache, skipped)
+        predictions = [one for batch in batches for one in _predictions(run, *batch, options)]
     if not predictions:
         raise nothing_usable(skipped)
-    if options.reject and options.people:
-        predictions = _with_people(predictions)
+    people = _people([one.path for one in predictions if _worth_searching(one, options)])
+    predictions = [replace(one, label=PERSON) if one.path in people else one for one in predictions]
     csv = Path(options.csv).expanduser() if options.csv else None
     if csv:
         _write_csv(csv, predictions)
     return Predictions(run.name, predictions, skipped, csv)
 
 
-def _prediction(run: Run, path: Path, features: Floats, options: PredictOptions) -> Prediction:
-    chances = run.head.probabilities(features[None])[0]
-    ranked = np.argsort(-chances, kind="stable")[: options.top]
-    top = [Guess(run.classes[number], float(chances[number])) for number in ranked]
-    familiarity = float(run.novelty.familiarity(features[None])[0])
-    familiar = familiarity >= run.novelty.threshold
-    label = top[0].label if familiar or not options.reject else NONE_OF_THESE
-    return Prediction(str(path), label, top[0].confidence, top[0].label, familiar, familiarity, top)
+def _predictions(
+    run: Run, paths: list[Path], features: Floats, options: PredictOptions
+) -> Iterator[Prediction]:
+    scores = run.head.probabilities(features), run.novelty.familiarity(features).tolist()
+    for path, chances, familiarity in zip(paths, *scores, strict=True):
+        ranked = np.argsort(-chances, kind="stable")[: options.top]
+        top = [Guess(run.classes[number], float(chances[number])) for number in ranked]
+        best, familiar = top[0], familiarity >= run.novelty.threshold
+        label = best.label if familiar or not options.reject else NONE_OF_THESE
+        yield Prediction(str(path), label, best.confidence, best.label, familiar, familiarity, top)
 
 
-def _with_people(predictions: list[Prediction]) -> list[Prediction]:
-    """Only unfamiliar pictures are searched, so that a bird on a hand stays a bird."""
-    strangers = [one.path for one in predictions if not one.familiar]
-    if not strangers:
-        return predictions
-    from birds.backbones.people import shows_person
+def _worth_searching(prediction: Prediction, options: PredictOptions) -> bool:
+    """By default only unfamiliar pictures, so that a bird on a hand stays a bird."""
+    if options.people is None:
+        return options.reject and not prediction.familiar
+    return options.people
+
+
+def _people(paths: list[str]) -> set[str]:
+    if not paths:
+        return set()
+    from birds.backbones import people
 
     try:
-        found = shows_person([partial(load_image, x, min_side=_DETECTOR_SIDE) for x in strangers])
+        found = people.shows_person([partial(load_image, x, min_side=people.SIZE) for x in paths])
     except BirdsError as error:
-        logger.warning(f"People are reported as '{NONE_OF_THESE}': {error}")
-        return predictions
-    people = {path for path, person in zip(strangers, found, strict=True) if person}
-    return [replace(one, label=PERSON) if one.path in people else one for one in predictions]
+        logger.warning(f"No picture was searched for a person. {error}")
+        return set()
+    return set(compress(paths, found))
 
 
 def _write_csv(path: Path, predictions: list[Prediction]) -> None:

@@ -13,6 +13,7 @@ from birds.evaluate.scoring import Answers, Scoring
 from birds.evaluate.summary import Evaluation
 from birds.report import plots
 from birds.report.html import thumbnail_uri, write_page
+from birds.train.history import Phase
 from birds.train.runs import Run
 from birds.train.samples import Integers
 
@@ -35,9 +36,7 @@ def write_report(
     result: Evaluation, run: Run, holdout: Holdout, scoring: Scoring, note: str
 ) -> None:
     unseen = scoring.unseen
-    charts: dict[str, object] = {
-        "curves": [_curves(run, i) for i in range(len(run.record.history))]
-    }
+    charts: dict[str, object] = {"curves": list(map(_curves, run.record.history))}
     if unseen:
         confusion = metrics.confusion_matrix(unseen.probabilities, unseen.labels)
         bins = metrics.confidence_bins(unseen.probabilities, unseen.labels)
@@ -62,14 +61,13 @@ def write_report(
     )
 
 
-def _curves(run: Run, number: int) -> tuple[str, bool, str]:
-    phase = run.record.history[number]
+def _curves(phase: Phase) -> tuple[Phase, str]:
     epochs = phase.epochs
     panels = {
         "Loss": ([one.train_loss for one in epochs], [one.val_loss for one in epochs]),
         "Accuracy": ([one.train_accuracy for one in epochs], [one.val_accuracy for one in epochs]),
     }
-    return phase.name, phase.best is not None, plots.curves_plot(panels, phase.best)
+    return phase, plots.curves_plot(panels, phase.best)
 
 
 def _commonest_confusions(confusion: Integers, names: list[str]) -> list[tuple[str, str, int]]:

@@ -60,7 +60,7 @@ class Clusters:
 
 
 @dataclass(frozen=True)
-class _Collection:
+class Collection:
     """One file for each of the dataset's photographs, with features of length 1."""
 
     folder: Path
@@ -88,7 +88,7 @@ def similar_photos(
         dataset = read_dataset(opened.dataset_folder)
         network, crop = _network(opened, dataset, run)
         copies = find_groups(opened, {key: path}).copies
-        collection = _collection(dataset, copies, network, crop, cache)
+        collection = collect_photos(dataset, copies, network, crop, cache)
         (vector,) = feature_table(network, [file_sample(path, crop)], cache)
         others = [copies.group.get(file.hash) != copies.group[key] for file in collection.files]
         found = collection.nearest(vector, np.flatnonzero(others), top)
@@ -108,7 +108,7 @@ def cluster_photos(
     with open_project(project) as opened, open_cache(features_file(opened)) as cache:
         dataset = read_dataset(opened.dataset_folder)
         network, crop = _network(opened, dataset, run)
-        collection = _collection(dataset, find_groups(opened).copies, network, crop, cache)
+        collection = collect_photos(dataset, find_groups(opened).copies, network, crop, cache)
         most = min(len(collection.files), MAX_CLUSTERS)
         count = min(len(dataset.classes), most) if clusters is None else clusters
         if not 1 <= count <= most:
@@ -129,16 +129,16 @@ def _network(project: Project, dataset: Dataset, run: str | None) -> tuple[Netwo
     return backbone_network(get_model(DEFAULT_MODEL), dataset.crop.size), dataset.crop
 
 
-def _collection(
+def collect_photos(
     dataset: Dataset, copies: Copies, network: Network, crop: Crop, cache: Cache
-) -> _Collection:
+) -> Collection:
     best: dict[str, DatasetFile] = {}
     for file in sorted(dataset.files, key=lambda file: -copies.quality.get(file.hash, 0)):
         if file.variant == ORIGINAL and file.split != SHOWCASE:
             best.setdefault(copies.group.get(file.hash, file.hash), file)
     files = sorted(best.values(), key=lambda file: file.path)
     samples = [file_sample(dataset.folder / file.path, crop) for file in files]
-    return _Collection(dataset.folder, files, unit(feature_table(network, samples, cache)))
+    return Collection(dataset.folder, files, unit(feature_table(network, samples, cache)))
 
 
 def _write_clusters(members: list[list[Neighbour]], folder: Path) -> Clusters:

@@ -36,7 +36,7 @@ def _distort(pixels: Pixels, kinds: Sequence[str], random: np.random.Generator) 
         zoom = random.uniform(1, MAX_ZOOM) if "crop" in kinds else 1.0
         side = len(pixels)
         matrix = cv2.getRotationMatrix2D(((side - 1) / 2, (side - 1) / 2), degrees, zoom)
-        matrix[:, 2] += random.uniform(-1, 1, 2) * (zoom - 1) * side / 2
+        matrix[:, 2] = matrix[:, 2] + random.uniform(-1, 1, 2) * (zoom - 1) * side / 2
         warped = cv2.warpAffine(pixels, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
         pixels = cast(Pixels, warped)
     if "noise" in kinds:

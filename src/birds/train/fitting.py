@@ -72,7 +72,7 @@ def _fit_frozen(task: Task, options: TrainOptions, workspace: Workspace) -> Clas
 
         head, phase = fit_dense_head(data, options, workspace.folder)
     else:
-        head, phase = fit_linear(data, options.epochs)
+        head, phase = fit_linear(data)
     return Classifier(network, _calibrated(head, head.logits(val), task), [phase])
 
 

@@ -42,7 +42,7 @@ class Head:
         return tuple(len(bias) for bias in self.weights[1:-2:2])
 
     def _forward(self, values: Floats) -> list[Floats]:
-        outputs = []
+        outputs: list[Floats] = []
         for kernel, bias in zip(self.weights[::2], self.weights[1::2], strict=True):
             outputs.append(values @ kernel + bias)
             values = np.maximum(outputs[-1], 0)

@@ -23,6 +23,7 @@ class Phase:
     name: str
     to_beat: float | None = None  # The merit of the weights that the phase starts from.
     epochs: list[Epoch] = field(default_factory=list)
+    search: dict[str, float] = field(default_factory=dict)  # The loss of each setting tried.
 
     @property
     def best(self) -> int | None:
@@ -41,7 +42,7 @@ class Phase:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Phase":
-        return cls(plain["name"], plain["to_beat"], [Epoch(**row) for row in plain["epochs"]])
+        return cls(**plain | {"epochs": [Epoch(**row) for row in plain["epochs"]]})
 
 
 def judge(

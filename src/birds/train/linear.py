@@ -1,6 +1,6 @@
 """The default head: logistic regression on frozen features, with a small search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -26,11 +26,12 @@ class FeatureTask:
     weights: Floats
 
 
-def fit_linear(data: FeatureTask, epochs: int | None) -> tuple[Head, Phase]:
+def fit_linear(data: FeatureTask) -> tuple[Head, Phase]:
     """The head, among all penalties and epochs, whose calibrated validation loss is least."""
     objective = _Objective(data)
-    fits = [_descend(objective, penalty, epochs or MAX_EPOCHS) for penalty in PENALTIES]
-    return max(fits, key=lambda fit: fit[1].merit)
+    fits = [_descend(objective, penalty) for penalty in PENALTIES]
+    head, phase = max(fits, key=lambda fit: fit[1].merit)
+    return head, replace(phase, search={tried.name: -tried.merit for _, tried in fits})
 
 
 class _Objective:
@@ -45,7 +46,9 @@ class _Objective:
         self.mean = data.train.mean(axis=0, dtype=np.float64).astype(np.float32)
         squares = sum(np.square(data.train[rows] - self.mean).sum(axis=0) for rows in self.chunks)
         variance = squares / len(data.train)
-        self.scale = np.sqrt(variance + 0.1 * np.mean(variance) + 1e-12)[:, None]
+        # The floor keeps rounding noise in nearly constant features from being magnified.
+        floor = 0.1 * np.mean(variance) + 1e-4 * np.mean(np.square(self.mean)) + 1e-12
+        self.scale = np.sqrt(variance + floor)[:, None]
         self.shape = (len(self.mean) + 1, data.task.classes)
         self.loss = self.accuracy = 0.0
 
@@ -76,10 +79,11 @@ class _Objective:
         return self.loss + penalty / 2 * float(np.square(kernel).sum()), gradient.ravel()
 
 
-def _descend(objective: _Objective, penalty: float, epochs: int) -> tuple[Head, Phase]:
+def _descend(objective: _Objective, penalty: float) -> tuple[Head, Phase]:
     """L-BFGS, each step of which sees all the data and so counts as an epoch."""
-    data, phase = objective.data, Phase(f"head, L2 penalty {penalty:g}")
-    best = start = np.zeros(objective.shape).ravel()
+    data, phase = objective.data, Phase(f"head with L2 penalty {penalty:g}")
+    start: Floats = np.zeros(objective.shape).ravel()
+    best = start
 
     def after_epoch(parameters: Floats) -> None:
         nonlocal best
@@ -90,7 +94,7 @@ def _descend(objective: _Objective, penalty: float, epochs: int) -> tuple[Head, 
         elif phase.epochs_since_best >= PATIENCE:
             raise StopIteration
 
-    limits = {"maxiter": epochs, "ftol": 1e-5}
+    limits = {"maxiter": MAX_EPOCHS, "ftol": 1e-5}
     minimize(objective, start, (penalty,), "L-BFGS-B", True, callback=after_epoch, options=limits)
     if not phase.epochs:  # The features say nothing about the labels, so no step was taken.
         after_epoch(start)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,11 @@ from birds.train.samples import Floats, Integers, Task, labels_of
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 30.0
+_OPTIMIZERS = {
+    "adam": keras.optimizers.Adam,
+    "rmsprop": keras.optimizers.RMSprop,
+    "sgd": partial(keras.optimizers.SGD, momentum=0.9),
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,11 @@ class Feed:
     weights: Floats
     batch_size: int
     seed: int
+
+    @property
+    def steps(self) -> int:
+        """The batches in an epoch."""
+        return -(-len(self.task.train) // self.batch_size)
 
     def batches(self, rows: Integers) -> list[Integers]:
         return [rows[i : i + self.batch_size] for i in range(0, len(rows), self.batch_size)]
@@ -65,20 +76,23 @@ class _Training:
     phase: Phase
     best: list[NDArray[Any]]
     position: _Position = field(default_factory=_Position)
-    saved_at: float = field(default_factory=time.monotonic)
+    save_at: float = field(default_factory=lambda: time.monotonic() + CHECKPOINT_SECONDS)
 
     def run(self) -> None:
         if self.checkpoint.exists():
             self._restore()
-        steps = len(self.feed.batches(np.arange(len(self.feed.task.train))))
-        estimate = Estimate(steps * self.schedule.epochs, self._forecast)
+        estimate = Estimate(self.feed.steps * self.schedule.epochs, self._forecast)
         while (
             len(self.phase.epochs) < self.schedule.epochs
             and self.phase.epochs_since_best < self.schedule.patience
         ):
             started = time.monotonic()
             self._learn(estimate)
-            self._validate(aloud=time.monotonic() - started > LONG_SECONDS)
+            logits = self.feed.val_logits(self.model)
+            if not np.isfinite(logits).all():
+                logger.warning(f"{self.schedule.name.capitalize()}: the weights have diverged.")
+                break
+            self._record(logits, aloud=time.monotonic() - started > LONG_SECONDS)
             self._save_if_due()
         self.model.set_weights(self.best)
 
@@ -98,11 +112,8 @@ class _Training:
             estimate.step()
             self._save_if_due()
 
-    def _validate(self, aloud: bool) -> None:
+    def _record(self, logits: Floats, aloud: bool) -> None:
         task, position = self.feed.task, self.position
-        logits = self.feed.val_logits(self.model)
-        if not np.isfinite(logits).all():
-            raise UnfinishedError("Training diverged. Try another --seed, --recipe or model.")
         scores = position.loss / len(task.train), position.right / len(task.train)
         epoch = judge(task, logits, *scores, self.schedule.watch)
         self.phase.epochs.append(epoch)
@@ -126,13 +137,14 @@ class _Training:
         return [*self.model.variables, *self.model.optimizer.variables]
 
     def _save_if_due(self) -> None:
-        if time.monotonic() - self.saved_at < CHECKPOINT_SECONDS:
+        if (started := time.monotonic()) < self.save_at:
             return
         state = json.dumps([asdict(self.phase), asdict(self.position)])
         values = map(keras.ops.convert_to_numpy, self._variables())
         with atomic_file(self.checkpoint) as draft:
             np.savez(draft, state, *values, *self.best)
-        self.saved_at = time.monotonic()
+        # A model that takes long to save is saved less often.
+        self.save_at = time.monotonic() + CHECKPOINT_SECONDS * max(1, time.monotonic() - started)
 
     def _restore(self) -> None:
         with np.load(self.checkpoint) as arrays:
@@ -150,7 +162,7 @@ def train_phase(
 ) -> Phase:
     """Train a model that gives logits, and leave it with its best weights."""
     with _mixed_precision(model) as mixed:
-        optimizer = _optimizer(schedule)
+        optimizer = _optimizer(schedule, feed.steps * schedule.epochs)
         model.compile(
             keras.optimizers.LossScaleOptimizer(optimizer) if mixed else optimizer,
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
@@ -160,13 +172,18 @@ def train_phase(
         checkpoint, phase = folder / f"{schedule.name}.npz", Phase(schedule.name, to_beat)
         training = _Training(model, feed, schedule, checkpoint, phase, model.get_weights())
         training.run()
+    if to_beat is None and not training.phase.epochs:
+        raise UnfinishedError("No epoch gave a usable model. Try a lower --learning-rate.")
     return training.phase
 
 
-def _optimizer(schedule: Schedule) -> keras.optimizers.Optimizer:
-    momentum = {"momentum": 0.9} if schedule.optimizer == "sgd" else {}
-    settings = {"learning_rate": schedule.learning_rate, **momentum}
-    return keras.optimizers.get({"class_name": schedule.optimizer, "config": settings})
+def _optimizer(schedule: Schedule, steps: int) -> keras.optimizers.Optimizer:
+    rate, warm_up = schedule.learning_rate, 1 + steps // 20
+    if schedule.anneal:
+        rate = keras.optimizers.schedules.CosineDecay(
+            rate / warm_up, steps, warmup_target=rate, warmup_steps=warm_up
+        )
+    return _OPTIMIZERS[schedule.optimizer](rate)
 
 
 @contextmanager

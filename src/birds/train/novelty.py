@@ -43,12 +43,22 @@ def fit_novelty(train: Floats, labels: Integers, val: Floats) -> Novelty:
     per_class = max(MAX_VALUES // (train.shape[1] * len(classes)), MIN_PER_CLASS)
     rows = [_spread(np.flatnonzero(labels == label), per_class) for label in classes]
     examples = unit(train[np.concatenate(rows)])
-    scores = Novelty(examples, 0.0).familiarity(val)
-    # This quantile refuses the stated share of new pictures on average.
-    threshold = float(np.quantile(scores, REJECTED_SHARE, method="weibull"))
-    # Of too few pictures even the lowest score is too high, so the threshold steps back from it.
-    shortfall = max(0.0, 1 - REJECTED_SHARE * (len(scores) + 1))
-    return Novelty(examples, threshold - shortfall * (1 - threshold) / 2)
+    return Novelty(examples, _threshold(Novelty(examples, 0.0).familiarity(val)))
+
+
+def _threshold(scores: Floats) -> float:
+    """The score below which `REJECTED_SHARE` of new pictures fall, on average."""
+    from scipy.special import stdtrit
+
+    count = len(scores)
+    if count < 2:
+        return -1.0
+    quantile = float(np.quantile(scores, REJECTED_SHARE, method="weibull"))
+    if (count + 1) * REJECTED_SHARE >= 1:
+        return quantile
+    # Even the lowest of so few scores may be too high, so Student's t reaches below it.
+    reach = stdtrit(count - 1, REJECTED_SHARE) * scores.std(ddof=1) * (1 + 1 / count) ** 0.5
+    return min(quantile, float(scores.mean() + reach))
 
 
 def _spread(rows: Integers, most: int) -> Integers:

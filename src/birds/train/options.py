@@ -20,7 +20,8 @@ class TrainOptions:
     recipe: str = "default"
     fine_tune: bool = False
     fine_tune_layers: int | None = None  # The last N that have weights. Implies `fine_tune`.
-    epochs: int | None = None  # The most that a phase may take.
+    epochs: int | None = None  # The most that a phase in Keras may take.
+    learning_rate: float | None = None  # Of the last phase, if that is in Keras.
     batch_size: int = 32
     augment: tuple[str, ...] | None = None
     class_weights: bool | None = None
@@ -34,6 +35,8 @@ class TrainOptions:
         for name in ("fine_tune_layers", "epochs", "batch_size"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise RequestError(f"--{name.replace('_', '-')} must be 1 or more, not {value}.")
+        if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
+            raise RequestError("--learning-rate must be above 0 and at most 1, such as 0.0001.")
         if self.spec.source is None and (self.tunes or self.weights):
             raise RequestError(
                 f"{self.spec.name} is trained whole and from scratch, so it takes neither "

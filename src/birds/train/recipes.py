@@ -21,6 +21,7 @@ class Schedule:
     patience: int
     epochs: int
     augment: tuple[str, ...] = ()
+    anneal: bool = False  # Warm the rate up, then let it fall to zero over `epochs`.
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ def first_schedule(options: TrainOptions) -> Schedule:
     """For a head with hidden layers on a frozen backbone, or a whole network from scratch."""
     own = options.spec.head
     optimizer, rate = (own.optimizer, own.learning_rate) if own else ("rmsprop", 1e-3)
+    if not options.tunes:
+        rate = options.learning_rate or rate
     name = "head" if options.spec.source else "from scratch"
     if options.recipe == "study":
         return Schedule(name, optimizer, rate, "accuracy", 2, options.epochs or 50, _views(options))
@@ -51,9 +54,12 @@ def first_schedule(options: TrainOptions) -> Schedule:
 def tuning_schedule(options: TrainOptions) -> Schedule:
     name = "fine-tuning"
     if options.recipe == "study":
-        return Schedule(name, "sgd", 1e-4, "accuracy", 2, options.epochs or 50, _views(options))
+        rate = options.learning_rate or 1e-4
+        return Schedule(name, "sgd", rate, "accuracy", 2, options.epochs or 50, _views(options))
     views = _views(options, ("flip", "crop"))
-    return Schedule(name, "adam", 3e-5, "loss", 2, options.epochs or 10, views)
+    # Adam moves every weight by about its rate, so a larger network needs a smaller one.
+    rate = options.learning_rate or 1.5e-4 / options.spec.megaparameters**0.5
+    return Schedule(name, "adam", rate, "loss", 4, options.epochs or 10, views, anneal=True)
 
 
 def sample_weights(task: Task, options: TrainOptions) -> Floats:

@@ -1,6 +1,7 @@
 """Runs: what one training leaves in `runs/`, and how it is found again."""
 
 import json
+import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -124,7 +125,10 @@ def next_order(runs: Iterable[Run]) -> int:
     return 1 + max((run.record.order for run in runs), default=0)
 
 
-def next_folder(project: Project, model: str) -> Path:
+def claim_folder(project: Project, model: str) -> Path:
+    """The place for a new run, with what killed runs left cleared away. Needs the lock."""
+    for draft in project.runs_folder.glob(".*.part"):
+        shutil.rmtree(draft, ignore_errors=True)
     prefixes = (path.name.partition("-")[0] for path in project.runs_folder.glob("*"))
     number = 1 + max((int(prefix) for prefix in prefixes if prefix.isdecimal()), default=0)
     return project.runs_folder / f"{number:03}-{model}"

@@ -94,7 +94,7 @@ def _request(dataset: Dataset, options: TrainOptions) -> str:
 
 
 def _train(project: Project, dataset: Dataset, options: TrainOptions, scratch: Path) -> runs.Run:
-    folder = runs.next_folder(project, options.spec.name)
+    folder = runs.claim_folder(project, options.spec.name)
     try:
         train, val = (dataset_samples(dataset, dataset.split(name)) for name in (TRAIN, VAL))
         task = Task(train, val, len(dataset.classes), dataset.crop.size)
