@@ -148,6 +148,8 @@ def test_inaturalist_takes_wild_living_animals(services, project):
     assert result.passed_over == {"dead, or only an egg or a trace": 3}
     asked = server.requests("/v1/observations")[0].query
     assert (asked["quality_grade"], asked["captive"]) == ("research", "false")
+    collect(project, sources=["inaturalist", "gbif"])  # GBIF does not know of the annotations.
+    assert numbers(project) == [10, 20, 30]
 
 
 @pytest.mark.parametrize("source", ["inaturalist", "gbif"])

@@ -21,7 +21,7 @@ def test_counts_and_names():
 @pytest.mark.parametrize(
     "text",
     [
-        "Amsel\r\n\r\n# later\r\nSitta europaea,\r\n",
+        "My birds:\r\n-----\r\nAmsel\r\n\r\n# later\r\nSitta europaea,\r\n",
         "\ufeffAmsel, Sitta europaea",
         "Birds of my garden\n\nSPECIES;Notes\nAmsel;often\n;\nSitta europaea;\n",
         "scientific_name\tcommon name\nTurdus merula\t\nSitta europaea\tNuthatch\n",

@@ -7,6 +7,7 @@ from typing import Any
 
 from birds.core.catalog import Catalog, Original, Provenance
 from birds.crawler.candidates import Candidate, Page
+from birds.crawler.licences import NOT_STATED
 from birds.datasets.species_lists import Subject
 
 LIST_SOURCE = "urls"
@@ -85,8 +86,10 @@ class Ledger:
     def add_page(self, class_id: int, source: str, page: Page) -> None:
         for found in page.candidates:
             if not found.unwanted:  # One source may know the licence that another does not.
-                passed = "DELETE FROM candidates WHERE key = ? AND class_id = ? AND unwanted != ''"
-                self._db.execute(passed, (_storable(found.key), class_id))
+                self._db.execute(
+                    "DELETE FROM candidates WHERE key = ? AND class_id = ? AND unwanted = ?",
+                    (_storable(found.key), class_id, NOT_STATED),
+                )
             self._db.execute(
                 f"{_INSERT} WHERE NOT EXISTS"
                 " (SELECT 1 FROM candidates WHERE key = ?3 AND class_id = ?1)",

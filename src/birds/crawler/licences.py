@@ -7,6 +7,7 @@ from birds.core.errors import unknown_name
 
 RESERVED = "all rights reserved"
 UNKNOWN = "unknown"
+NOT_STATED = "licence unknown"
 OPEN = (
     "pd",
     "cc0",
@@ -68,4 +69,4 @@ def objection(licence: str, allowed: tuple[str, ...]) -> str:
     """Why the filter refuses a photo; empty if it does not."""
     if not allowed or family(licence) in allowed:
         return ""
-    return "another licence" if licence else "licence unknown"
+    return "another licence" if licence else NOT_STATED

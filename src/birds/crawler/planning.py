@@ -132,7 +132,7 @@ def announce(photos: int, search_seconds: float, folder: Path) -> None:
     size, free = photos * _BYTES_PER_PHOTO, shutil.disk_usage(folder).free
     minutes = max(1, round((search_seconds + size / _BYTES_PER_SECOND) / 60))
     log.info(
-        f"Estimate for {photos:,} photos: about {minutes:,} min at 50 Mbit/s and "
+        f"Estimate for {photos:,} photos of 500 KB: about {minutes:,} min at 50 Mbit/s and "
         f"{size / 1e9:,.1f} GB of disk ({free / 1e9:,.1f} GB free)."
         + (" That may not fit." if size > free else "")
     )

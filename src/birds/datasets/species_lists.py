@@ -47,7 +47,7 @@ def read_species(wanted: SpeciesList) -> list[Subject]:
                 raise RequestError(f"'{subject.name}' is listed twice, differently. Keep one.")
     if not 1 <= len(subjects) <= MAX_SUBJECTS:
         raise RequestError(
-            f"--species must name from 1 to {MAX_SUBJECTS:,} subjects, not {len(subjects):,}."
+            f"--species holds {len(subjects):,} names. Give from 1 to {MAX_SUBJECTS:,}."
         )
     return list(subjects.values())
 
@@ -75,7 +75,12 @@ def _first_swiss(count: str) -> list[Subject]:
 
 def _cells(line: str) -> list[str]:
     cells = (" ".join(cell.split()).strip('"') for cell in _SEPARATOR.split(line))
-    return [cell for cell in cells if cell]
+    return list(filter(_is_name, cells))
+
+
+def _is_name(text: str) -> bool:
+    """Not a comment, a title such as 'My birds:', or a ruled line."""
+    return any(map(str.isalnum, text)) and not text.startswith("#") and not text.endswith(":")
 
 
 def _read_file(path: Path) -> list[Subject]:
@@ -98,7 +103,7 @@ def _read_table(path: Path, required: str) -> list[Subject]:
     for row in read_table(path, _COLUMNS, required=[required]):
         name, *others = (" ".join(row.cells[column].split()) for column in _COLUMNS)
         name = name or next(filter(None, others), "")
-        if name and not name.startswith("#"):
+        if _is_name(name):
             scientific, english, german, query = others
             subjects.append(_complete(Subject(name, scientific, english, german, query)))
     return subjects
