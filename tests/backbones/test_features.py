@@ -133,6 +133,17 @@ print([name for name in ("keras", "tensorflow", "openvino_telemetry") if name in
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("name", ["resnet18", "mobilenetv3-mini"])
+def test_a_reopened_network_keeps_its_precision(name, precision, tmp_path, own_cache, monkeypatch):
+    monkeypatch.setenv("BIRDS_PRECISION", precision)
+    spec = get_model(name)
+    network = backbone_network(spec, SIZE, invent_weights(spec, tmp_path))
+    fresh = compute_features(network, SOURCES)
+    reopened = compute_features(converted_network(network.method), SOURCES)
+    np.testing.assert_array_equal(reopened, fresh)
+
+
 def test_a_damaged_conversion_is_made_again(weights, expected, own_cache):
     backbone_network(SPEC, SIZE, weights).prepare()
     (stored,) = own_cache.glob("networks/*")

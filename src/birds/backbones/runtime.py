@@ -25,6 +25,7 @@ from birds.core.parallel import cpu_count
 
 Outputs = list[NDArray[np.float32]]
 
+_PRECISION_HINT = "INFERENCE_PRECISION_HINT"
 _PRECISIONS = {"bfloat16": "bf16", "float32": "f32"}
 # Narrow networks such as MobileNetV3 stray from Keras in bfloat16, and are quick without it.
 _FEWEST_WEIGHTS_TO_ROUND = 2_000_000
@@ -50,7 +51,7 @@ def precision() -> str:
     wanted = os.environ.get("BIRDS_PRECISION") or "bfloat16"
     if wanted not in _PRECISIONS:
         raise unknown_name("BIRDS_PRECISION", wanted, _PRECISIONS)
-    native = _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
+    native = _core().get_property("CPU", _PRECISION_HINT) == ov.Type.bf16
     return wanted if native else "float32"
 
 
@@ -73,19 +74,19 @@ class ProcessorRunner:
     @classmethod
     def compile(cls, graph: ov.Model, weights: int) -> "ProcessorRunner":
         name = precision() if weights >= _FEWEST_WEIGHTS_TO_ROUND else "float32"
-        hint = {"INFERENCE_PRECISION_HINT": _PRECISIONS[name]}
-        return cls(_core().compile_model(graph, "CPU", _threading() | hint))
+        return cls(_core().compile_model(graph, "CPU", _settings(_PRECISIONS[name])))
 
     @classmethod
     def reopen(cls, method: str) -> "ProcessorRunner | None":
         """What `keep` stored under this name, if it is still there and whole."""
         path = _stored(method)
         try:
-            blob, checksum = np.split(np.fromfile(path, np.uint8), [-4])
-            if checksum.tobytes() != _checksum(blob):
+            blob, trailer = np.split(np.fromfile(path, np.uint8), [-8])
+            kind = trailer[4:].tobytes().decode(errors="replace").strip()
+            if kind not in _PRECISIONS.values() or trailer[:4].tobytes() != _checksum(blob):
                 return None
             memory = ov.Tensor(blob, shared_memory=True)
-            compiled = _core().import_model(memory, "CPU", _threading())
+            compiled = _core().import_model(memory, "CPU", _settings(kind))
         except (OSError, RuntimeError):
             return None
         with suppress(OSError):
@@ -94,8 +95,10 @@ class ProcessorRunner:
 
     def keep(self, method: str) -> None:
         blob = self._compiled.export_model().getbuffer()
+        # OpenVINO does not store the precision, and would reopen at the processor's lowest.
+        kind = self._compiled.get_property(_PRECISION_HINT).get_type_name()
         with atomic_file(_stored(method)) as draft, draft.open("wb") as file:
-            file.writelines([blob, _checksum(blob)])
+            file.writelines([blob, _checksum(blob), kind.ljust(4).encode()])
         drop_old_networks(keep=_stored(method))
 
     def run(self, pictures: Iterable[Pixels], outputs: int) -> Iterator[Outputs]:
@@ -104,7 +107,7 @@ class ProcessorRunner:
             return [request.get_output_tensor(index).data[0].copy() for index in range(outputs)]
 
         # More requests than streams, so that no core waits while a result is stored.
-        most = 3 * int(_threading()["NUM_STREAMS"])
+        most = 3 * _streams()
         running: deque[ov.InferRequest] = deque()
         for picture in pictures:
             if len(running) < most:
@@ -118,8 +121,12 @@ class ProcessorRunner:
         yield from map(finish, running)
 
 
-def _threading() -> dict[str, Any]:
-    return {"NUM_STREAMS": str(min(cpu_count(), _MAX_STREAMS)), "ENABLE_CPU_PINNING": False}
+def _streams() -> int:
+    return min(cpu_count(), _MAX_STREAMS)
+
+
+def _settings(kind: str) -> dict[str, Any]:
+    return {_PRECISION_HINT: kind, "NUM_STREAMS": str(_streams()), "ENABLE_CPU_PINNING": False}
 
 
 def _checksum(blob: Any) -> bytes:
@@ -136,7 +143,7 @@ def run_onnx(content: bytes, batch: NDArray[np.float32]) -> NDArray[np.float32]:
     """An ONNX model's output at full precision. ONNX Runtime would send usage statistics."""
     graph = _core().read_model(content, b"")
     graph.reshape(batch.shape)
-    return _core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(batch)[0]
+    return _core().compile_model(graph, "CPU", {_PRECISION_HINT: "f32"})(batch)[0]
 
 
 class KerasRunner:
