@@ -1,4 +1,4 @@
-"""How often a run says "none of these", and how many similar photos are of the query's class.
+"""A run in use: "none of these", the classes of similar photos, and agreement with plain Keras.
 
 python -m benchmarks.accuracy_uses PROJECT STRANGERS [--run RUN]
 
@@ -34,6 +34,19 @@ def same_class_share(path, name):
     return np.mean(same), len(rows)
 
 
+def gaps_to_keras(path, name, predictions):
+    """For each picture, how far predict's confidence is from the saved model's in plain Keras."""
+    from birds.backbones.framework import keras
+
+    with open_project(path) as project:
+        run = find_run(project, name)
+    crops = np.stack([run.record.crop.load(Path(one.path)) for one in predictions])
+    chances = keras.saving.load_model(run.model_file).predict(crops, verbose=0)
+    labels = [run.classes.index(one.resembles) for one in predictions]
+    gaps = chances[np.arange(len(labels)), labels] - [one.confidence for one in predictions]
+    return np.abs(gaps), (chances.argmax(axis=1) == labels).sum()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("project", type=Path)
@@ -41,14 +54,15 @@ def main():
     parser.add_argument("--run")
     asked = parser.parse_args()
     options = PredictOptions(asked.run, people=False)
-    for name, folder in (
-        ("test images", asked.project / "dataset/test"),
-        ("strangers", asked.strangers),
-    ):
-        refused = [not one.familiar for one in predict(asked.project, folder, options).predictions]
+    tests = predict(asked.project, asked.project / "dataset/test", options).predictions
+    strangers = predict(asked.project, asked.strangers, options).predictions
+    for name, predictions in (("test images", tests), ("strangers", strangers)):
+        refused = [not one.familiar for one in predictions]
         print(f"none of these: {sum(refused)} of {len(refused)} {name} ({np.mean(refused):.1%})")
     share, queries = same_class_share(asked.project, asked.run)
     print(f"similar: {share:.1%} of the 10 nearest are in the query's class ({queries} queries)")
+    gaps, same = gaps_to_keras(asked.project, asked.run, tests)
+    print(f"Keras: {same} of {len(gaps)} alike; gap {gaps.mean():.4f}, at most {gaps.max():.4f}")
 
 
 if __name__ == "__main__":

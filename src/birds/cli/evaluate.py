@@ -23,7 +23,7 @@ _MOST_SKIPPED = 5
 
 
 def evaluate(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help=RUN_HELP)] = None,
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help=RUN_HELP)] = None,
     data: DataOption = None,
     project: ProjectOption = None,
 ) -> Outcome:
@@ -57,7 +57,7 @@ def summary(result: "Evaluation") -> list[str]:
 
 def compare(
     runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN]...", help="[default: all runs]")
+        list[str] | None, typer.Argument(metavar="RUN...", help="[default: all runs]")
     ] = None,
     data: DataOption = None,
     project: ProjectOption = None,

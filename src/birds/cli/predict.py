@@ -46,7 +46,7 @@ def predict(
 def explain(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[PATH]...", help="Pictures or folders. [default: the showcase]"),
+        typer.Argument(metavar="PATH...", help="Pictures or folders. [default: the showcase]"),
     ] = None,
     run: RunOption = None,
     label: Annotated[
@@ -67,7 +67,7 @@ def explain(
 
 
 def similar(
-    image: Annotated[Path | None, typer.Argument(metavar="[IMAGE]")] = None,
+    image: Annotated[Path | None, typer.Argument(metavar="IMAGE")] = None,
     top: Annotated[int, typer.Option("--top", "-k", metavar="K", help="Photos to find.")] = 10,
     clusters: Annotated[
         int | None,

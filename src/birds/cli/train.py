@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _MODEL_HELP = "One of 'birds models'. [default: dinov2-small]"
 
-ModelArgument = Annotated[str | None, typer.Argument(metavar="[MODEL]", help=_MODEL_HELP)]
+ModelArgument = Annotated[str | None, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
 ModelOption = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=_MODEL_HELP)]
 WeightsOption = Annotated[
     Path | None,

@@ -46,6 +46,8 @@ def explain(
         number = None if label is None else _class_number(opened, found, label)
         files, skipped = find_pictures(paths or _showcase(opened))
     folder = Path(out).expanduser() if out else found.folder / "explain"
+    if folder.is_file():
+        raise RequestError(f"{folder} is a file. Name a folder with --out.")
     explanations = []
     for path, attention in zip(files, attend(found, files, number), strict=True):
         if isinstance(attention, BadImageError):

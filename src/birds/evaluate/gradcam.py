@@ -52,11 +52,13 @@ def attend(
 
 
 def grad_cam(head: Head, features: Floats, feature_map: Floats, label: int) -> Floats:
-    """Features are the map flattened, or end with its mean, so the head gives the gradient."""
+    """Nothing is learnt between the map and the features, so the head gives the gradient."""
     gradient, channels = head.gradient(features, label), feature_map.shape[-1]
-    if len(features) == feature_map.size:
-        weights = gradient.reshape(-1, channels).mean(axis=0)
+    if len(features) in (channels, feature_map.size):  # The map averaged, or flattened.
+        heat = feature_map @ gradient.reshape(-1, channels).mean(axis=0)
     else:
-        weights = gradient[-channels:]
-    heat = np.maximum(feature_map @ weights, 0)
+        # A transformer decides mostly by its class token, which comes first and lies in the same
+        # space as its patches. Every patch knows of the whole picture, so the mean is taken out.
+        heat = (feature_map - feature_map.mean(axis=(0, 1))) @ gradient[:channels]
+    heat = np.maximum(heat, 0)
     return (heat / max(heat.max(), 1e-12)).astype(np.float32)

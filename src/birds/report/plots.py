@@ -42,7 +42,7 @@ def svg_uri(figure: Figure) -> str:
 @styled
 def confusion_plot(counts: NDArray[np.integer], names: Sequence[str]) -> str:
     """Rows are true classes; the shade is the share of the row."""
-    side = min(3 + 0.25 * len(names), 11)
+    side = min(2.4 + 0.22 * len(names), 11)
     figure = Figure((side, side))
     axes = figure.subplots()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

@@ -150,6 +150,6 @@ def _save_model(classifier: Classifier, options: TrainOptions, size: int, folder
 
     classifier.head.save(folder / runs.HEAD_FILE)
     if classifier.model_file:
-        classifier.model_file.replace(folder / runs.MODEL_FILE)
+        shutil.move(classifier.model_file, folder / runs.MODEL_FILE)
     else:
         save_classifier(frozen_backbone(options, size), classifier.head, folder / runs.MODEL_FILE)
