@@ -18,6 +18,13 @@ def real_data():
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_network_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BIRDS_CACHE", str(tmp_path_factory.mktemp("networks")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _no_ambient_project(monkeypatch):
     monkeypatch.delenv("BIRDS_PROJECT", raising=False)

@@ -3,12 +3,28 @@
 import io
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
-from birds.cli.common import as_command
+from birds.cli import audit, build, collect, crawl, evaluate, export, models, predict, train
+from birds.cli.common import Outcome, as_command
 
-COMMANDS = {}
+COMMANDS: dict[str, Callable[..., Outcome]] = {
+    "crawl": crawl.crawl,
+    "import": collect.import_images,
+    "status": collect.status,
+    "build-dataset": build.build_dataset,
+    "audit": audit.audit,
+    "models": models.models,
+    "train": train.train,
+    "evaluate": evaluate.evaluate,
+    "compare": evaluate.compare,
+    "predict": predict.predict,
+    "explain": predict.explain,
+    "similar": predict.similar,
+    "export": export.export,
+}
 
 app = typer.Typer(
     help="From labelled photos to a clean dataset and a classifier whose test score can be "

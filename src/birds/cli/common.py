@@ -78,6 +78,10 @@ def columns(rows: Iterable[Sequence[object]]) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
+def counted(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
 def _print(outcome: Outcome, as_json: bool, project: Path | None) -> None:
     if as_json:
         print(json.dumps(outcome.result, default=_plain))

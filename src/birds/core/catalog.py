@@ -2,9 +2,10 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
 from importlib import resources
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,9 @@ class Provenance:
     page: str = ""
     author: str = ""
     licence: str = ""
+
+
+_PROVENANCE_FIELDS = attrgetter(*(field.name for field in fields(Provenance)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,15 +98,25 @@ class Catalog:
         """Record that `image` was met. False if exactly this was known already."""
         self.db.execute(
             "INSERT OR IGNORE INTO images (hash, extension, width, height) VALUES (?, ?, ?, ?)",
-            astuple(image),
+            (image.hash, image.extension, image.width, image.height),
         )
         added = self.db.execute(
             "INSERT OR IGNORE INTO entries"
             " (hash, class_id, source, origin, given_split, tie, page, author, licence)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (image.hash, class_id, *astuple(provenance)),
+            (image.hash, class_id, *_PROVENANCE_FIELDS(provenance)),
         )
         return added.rowcount == 1
+
+    def record_skipped(self, origin: str, reasons: Mapping[str, str]) -> None:
+        """Replace what is known of the files at `origin` that could not be used."""
+        self.db.execute("DELETE FROM skipped WHERE origin = ?", (origin,))
+        rows = [(origin, source, reason) for source, reason in reasons.items()]
+        self.db.executemany("INSERT INTO skipped VALUES (?, ?, ?)", rows)
+
+    def assignments(self) -> dict[str, str]:
+        """The lasting split of each image that has one."""
+        return dict(self.db.execute("SELECT hash, split FROM images WHERE split IS NOT NULL"))
 
     def originals(self) -> dict[str, Original]:
         rows = self.db.execute("SELECT hash, extension, width, height FROM images")

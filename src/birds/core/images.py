@@ -46,6 +46,7 @@ class ImageInfo:
     width: int
     height: int
     extension: str
+    plain_jpeg: bool  # RGB and stored upright, so every program reads it alike.
 
 
 def read_image_bytes(path: Path) -> bytes:
@@ -110,6 +111,7 @@ def _decoded(
             width, height = image.size
             if width * height > MAX_PIXELS:
                 raise BadImageError(name, _TOO_MANY_PIXELS)
+            plain = image.format == "JPEG" and image.mode == "RGB"
             if min_side:
                 image.draft(mode, (min_side, min_side))
             image.load()
@@ -118,7 +120,8 @@ def _decoded(
             if orientation in (5, 6, 7, 8):
                 width, height = height, width
             kind = image.format or ""
-            info = ImageInfo(width, height, _EXTENSIONS.get(kind, kind.lower()))
+            plain = plain and orientation not in _TO_UPRIGHT
+            info = ImageInfo(width, height, _EXTENSIONS.get(kind, kind.lower()), plain)
             yield image, _TO_UPRIGHT.get(orientation), info
     except (BadImageError, MemoryError):
         raise

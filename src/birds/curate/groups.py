@@ -1,11 +1,12 @@
 """The groups that a split never divides: copies, shots of one scene, and ties from the source."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from birds.core.project import Project
 from birds.curate.copies.detector import Copies, find_copies
+from birds.datasets.crop_store import StoredCrop
 from birds.split.components import components
 
 
@@ -20,15 +21,36 @@ def find_groups(project: Project, extra: Mapping[str, Path] | None = None) -> Gr
     originals = project.catalog.originals()
     paths = {**(extra or {}), **{key: project.original_path(originals[key]) for key in originals}}
     copies = find_copies(paths, project.cache_folder / "copies.sqlite")
-    ties = [*copies.scene.items(), *_source_ties(project), *_recorded_ties(project)]
-    return Groups(components(paths, ties), copies)
+    return _join(project, copies)
 
 
-def _source_ties(project: Project) -> Iterator[tuple[str, str]]:
+def tie_matching_crops(project: Project, copies: Copies, crops: Mapping[str, StoredCrop]) -> Groups:
+    """The groups, once images whose crops match are tied too.
+
+    A crop can match where its original did not: the middle of a panorama, a tile of a collage.
+    """
+    paths = {crop.hash: crop.path for crop in crops.values()}
+    scene = find_copies(paths, project.cache_folder / "crop-copies.sqlite").scene
+    ties = _tie_to_first((image, scene.get(crop.hash, crop.hash)) for image, crop in crops.items())
+    with project.catalog.db as db:
+        db.execute("DELETE FROM crop_ties")
+        db.executemany("INSERT INTO crop_ties VALUES (?, ?)", ties)
+    return _join(project, copies)
+
+
+def _join(project: Project, copies: Copies) -> Groups:
+    db = project.catalog.db
+    ties = [
+        *copies.scene.items(),
+        *_tie_to_first(db.execute("SELECT DISTINCT hash, tie FROM entries WHERE tie != ''")),
+        *db.execute("SELECT first, second FROM crop_ties"),
+    ]
+    return Groups(components([*copies.scene, *copies.unreadable], ties), copies)
+
+
+def _tie_to_first(keyed: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Ties that join all images with the same key."""
     first_with: dict[str, str] = {}
-    for image, tie in project.catalog.db.execute("SELECT hash, tie FROM entries WHERE tie != ''"):
-        yield image, first_with.setdefault(tie, image)
-
-
-def _recorded_ties(project: Project) -> Iterator[tuple[str, str]]:
-    return project.catalog.db.execute("SELECT first, second FROM crop_ties")
+    for image, key in keyed:
+        if first_with.setdefault(key, image) != image:
+            yield first_with[key], image

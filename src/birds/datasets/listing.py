@@ -3,7 +3,6 @@
 import os
 import re
 from dataclasses import dataclass, field
-from os.path import isdir, isfile
 from pathlib import Path
 
 from birds.core.errors import RequestError
@@ -56,12 +55,12 @@ def _walk(folder: Path, prefix: str, ancestors: tuple[Path, ...], listing: Listi
             continue
         path, source = folder / entry.name, prefix + _as_text(entry.name)
         # Unlike Path's, these checks answer False for what may not be read.
-        if isdir(path):
+        if os.path.isdir(path):
             real = path.resolve()
             loops = any(ancestor.is_relative_to(real) for ancestor in ancestors)
-            if not loops and not isfile(path / CATALOG_FILE):
+            if not loops and not os.path.isfile(path / CATALOG_FILE):
                 _walk(path, f"{source}/", (*ancestors, real), listing)
-        elif _IMAGE_NAME.search(entry.name) or (isfile(path) and starts_like_image(path)):
+        elif _IMAGE_NAME.search(entry.name) or (os.path.isfile(path) and starts_like_image(path)):
             listing.images[source] = path
         else:
             listing.skipped[source] = "not an image in a supported format"

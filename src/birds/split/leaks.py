@@ -20,7 +20,7 @@ def leaked(splits: Sequence[str], groups: Sequence[Hashable]) -> list[bool]:
 
 def count_leaks(splits: Sequence[str], groups: Sequence[Hashable]) -> dict[str, int]:
     """The number of leaking images in each held-out split, zeros included."""
-    counts = {split: 0 for split in sorted(set(splits) - {"", TRAIN})}
+    counts = dict.fromkeys(sorted(set(splits) - {"", TRAIN}), 0)
     for split, leaks in zip(splits, leaked(splits, groups), strict=True):
         if leaks:
             counts[split] += 1

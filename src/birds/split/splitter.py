@@ -69,7 +69,8 @@ def group_folds(
     """Grouped, stratified k-fold, with the guarantees of `split_groups`."""
     if not 2 <= k <= len(set(groups)):
         raise RequestError(
-            f"Cannot make {k} folds of {len(set(groups))} groups. Use 2 or more, and no more folds than groups."
+            f"Cannot make {k} folds of {len(set(groups))} groups. "
+            "Use 2 or more, and no more folds than groups."
         )
     split = split_groups(labels, groups, {str(fold): 1 for fold in range(k)}, seed=seed)
     return Folds(list(map(int, split.splits)), split.too_small)

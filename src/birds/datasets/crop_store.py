@@ -1,0 +1,62 @@
+"""Each original's crop as a JPEG file in the project's cache, cut once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from birds.core.catalog import Original
+from birds.core.errors import BadImageError
+from birds.core.files import content_hash, write_atomically
+from birds.core.images import Pixels, load_with_info, read_image_bytes
+from birds.core.parallel import parallel_map
+from birds.core.project import Project
+from birds.datasets.crops import Crop
+
+_JPEG_QUALITY = 95
+
+
+@dataclass(frozen=True, slots=True)
+class StoredCrop:
+    path: Path
+    hash: str  # Of the crop's own bytes.
+
+
+def encode_jpeg(pixels: Pixels) -> bytes:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes()
+
+
+def store_crops(
+    project: Project, images: Sequence[Original], crop: Crop
+) -> tuple[dict[str, StoredCrop], dict[str, str]]:
+    """The crop of each image by the original's hash, and the reason for each that failed."""
+    folder = project.cache_folder / "crops" / f"{crop.mode}-{crop.size}"
+
+    def store(image: Original) -> StoredCrop | BadImageError:
+        path = folder.joinpath(image.hash[:2], f"{image.hash}.jpg")
+        if path.exists():
+            return StoredCrop(path, content_hash(path.read_bytes()))
+        try:
+            data = _cut(read_image_bytes(project.original_path(image)), crop)
+        except BadImageError as error:
+            return error
+        write_atomically(path, data)
+        return StoredCrop(path, content_hash(data))
+
+    crops, failed = {}, {}
+    for image, stored in zip(images, parallel_map(store, images, "Cropping"), strict=True):
+        if isinstance(stored, BadImageError):
+            failed[image.hash] = stored.reason
+        else:
+            crops[image.hash] = stored
+    return crops, failed
+
+
+def _cut(original: bytes, crop: Crop) -> bytes:
+    pixels, info = load_with_info(original, min_side=crop.size)
+    # A file that is a finished crop already would only lose by being compressed again.
+    if info.plain_jpeg and info.width == info.height == crop.size:
+        return original
+    return encode_jpeg(crop.cut(pixels))

@@ -1,0 +1,83 @@
+"""Writing `dataset/`: crops, variants, the manifest and the credits."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from birds.core.catalog import Entry
+from birds.core.files import atomic_folder
+from birds.core.images import load_image
+from birds.core.names import folder_names
+from birds.core.parallel import parallel_map
+from birds.core.tables import write_table
+from birds.datasets.crop_store import StoredCrop, encode_jpeg
+from birds.datasets.manifest import ORIGINAL, Dataset, DatasetFile
+from birds.datasets.variants import make_variant
+from birds.split.rules import SHOWCASE, SPLITS, TRAIN
+
+ATTRIBUTION_FILE = "attribution.csv"
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """A photo with its place in the dataset."""
+
+    entry: Entry
+    split: str
+    group: str
+
+
+def list_files(placed: Sequence[Placed], variants: Sequence[str]) -> list[DatasetFile]:
+    """The manifest's rows: each photo, and in training its variants."""
+    folders = folder_names({photo.entry.label for photo in placed})
+    uses: Counter[str] = Counter()
+    files = []
+    for photo in placed:
+        label, image, met = photo.entry.label, photo.entry.image, photo.entry.provenance
+        stem = f"{photo.split}/{folders[label]}/{image.hash[:16]}"
+        uses[stem] += 1
+        stem += f"-{uses[stem]}" if uses[stem] > 1 else ""
+        credit = (met.source, met.page, met.author, met.licence, image.hash)
+        for variant in (ORIGINAL, *(variants if photo.split == TRAIN else ())):
+            path = f"{stem}.jpg" if variant == ORIGINAL else f"{stem}_{variant}.jpg"
+            files.append(DatasetFile(path, photo.split, label, photo.group, variant, *credit))
+    return sorted(files, key=lambda file: ((*SPLITS, SHOWCASE).index(file.split), file.path))
+
+
+def write_dataset(dataset: Dataset, crops: Mapping[str, StoredCrop], seed: int) -> None:
+    """Replace the dataset's folder in one step: a kill leaves the old one or the new."""
+    files_of = defaultdict(list)
+    for file in dataset.files:
+        files_of[file.hash].append(file)
+    with atomic_folder(dataset.folder) as draft:
+        for split in (*SPLITS, SHOWCASE):
+            for name in folder_names(dataset.classes).values():
+                (draft / split / name).mkdir(parents=True)
+
+        def write(image: str) -> None:
+            _write_photo(draft, files_of[image], crops[image].path.read_bytes(), seed)
+
+        for _ in parallel_map(write, list(files_of), "Writing"):
+            pass
+        _write_attribution(draft / ATTRIBUTION_FILE, dataset.files)
+        dataset.describe_in(draft)
+
+
+def _write_photo(folder: Path, files: list[DatasetFile], crop: bytes, seed: int) -> None:
+    pixels = None
+    for file in files:
+        data = crop
+        if file.variant != ORIGINAL:
+            pixels = load_image(crop) if pixels is None else pixels
+            data = encode_jpeg(make_variant(pixels, file.variant, file.hash, seed))
+        (folder / file.path).write_bytes(data)
+
+
+def _write_attribution(path: Path, files: Sequence[DatasetFile]) -> None:
+    rows = (
+        (file.path, file.author or "unknown", file.licence or "unknown", file.page, file.source)
+        for file in files
+        if file.variant == ORIGINAL and file.split != SHOWCASE
+    )
+    write_table(path, ("path", "author", "licence", "page", "source"), rows)

@@ -1,0 +1,195 @@
+"""`build-dataset`: find groups, split them, and only then make variants."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from birds.core.catalog import Catalog, Entry
+from birds.core.errors import RequestError, some_of
+from birds.core.files import digest
+from birds.core.project import Project, ProjectPath, open_project
+from birds.curate.groups import Groups, find_groups, tie_matching_crops
+from birds.datasets.crop_store import StoredCrop, store_crops
+from birds.datasets.crops import Crop
+from birds.datasets.manifest import ORIGINAL, Dataset, read_dataset
+from birds.datasets.variants import variant_names
+from birds.datasets.writer import list_files, write_dataset
+from birds.pipeline.plan import Plan, Selection, SplitRequest, keep_best_copies, plan_splits
+from birds.split.leaks import count_leaks
+from birds.split.rules import SPLITS
+from birds.split.splitter import DEFAULT_SHARES
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    size: int = 224
+    crop: str = "center"
+    variants: str = "mild"
+    shares: tuple[float, ...] | None = None  # Train, val, test. By default, as last time.
+    seed: int | None = None  # By default, as last time.
+    resplit: bool = False
+    as_is: bool = False
+
+    def __post_init__(self) -> None:
+        Crop(self.size, self.crop)
+        variant_names(self.variants)
+        if self.resplit and self.as_is:
+            raise RequestError("--resplit starts afresh and --as-is keeps the split. Choose one.")
+        if self.shares is not None and not (
+            len(self.shares) == len(SPLITS)
+            and min(self.shares) > 0
+            and any(math.isclose(sum(self.shares), whole, rel_tol=0.011) for whole in (1, 100))
+        ):
+            raise RequestError(
+                "--split needs three shares above 0 that add up to 100, such as 70/15/15."
+            )
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    dataset: Path
+    version: str
+    classes: list[str]
+    splits: dict[str, int]  # Files, variants included.
+    photos: dict[str, int]
+    leaked: dict[str, int]
+    left_out: dict[str, int]  # Reason to the number of images.
+    too_small: list[str]
+
+
+def build_dataset(project: ProjectPath, options: BuildOptions | None = None) -> BuildResult:
+    """Split the catalog by the rules in docs/datasets.md, and write `dataset/`."""
+    options = options or BuildOptions()
+    with open_project(project) as opened:
+        catalog = opened.catalog
+        entries = catalog.entries()
+        if not entries:
+            raise RequestError("The project has no images. Run 'birds crawl' or 'birds import'.")
+        request = _split_request(catalog, options)
+        last = catalog.setting("last_build", {})
+        dataset = _unchanged_dataset(opened, last, _inputs(catalog, entries, options, request))
+        if dataset is None:
+            dataset, plan = _build(opened, entries, options, request)
+            last = {
+                "inputs": _inputs(catalog, entries, options, request),
+                "version": dataset.version,
+                "left_out": plan.left_out,
+                "too_small": plan.too_small,
+            }
+            with catalog.db:
+                catalog.remember("last_build", last)
+        return _result(dataset, last["left_out"], last["too_small"])
+
+
+def _split_request(catalog: Catalog, options: BuildOptions) -> SplitRequest:
+    shares, seed = catalog.setting("split", (DEFAULT_SHARES, 0))
+    asked = shares
+    if options.shares:
+        parts = (round(share / sum(options.shares), 6) for share in options.shares)
+        asked = dict(zip(SPLITS, parts, strict=True))
+    asked_seed = seed if options.seed is None else options.seed
+    if (asked, asked_seed) != (shares, seed) and not options.resplit and catalog.assignments():
+        log.warning("Photos keep the split that they have. Add --resplit to share them out anew.")
+    return SplitRequest(asked, asked_seed, options.resplit, options.as_is)
+
+
+def _inputs(
+    catalog: Catalog, entries: list[Entry], options: BuildOptions, request: SplitRequest
+) -> str:
+    """Changes whenever building again could give another dataset."""
+    settings = (options.size, options.crop, options.variants, asdict(request))
+    return digest([version("birds"), settings, repr(entries), catalog.assignments()])
+
+
+def _unchanged_dataset(project: Project, last: Mapping[str, object], inputs: str) -> Dataset | None:
+    if last.get("inputs") != inputs:
+        return None
+    try:
+        dataset = read_dataset(project.dataset_folder)
+    except RequestError:
+        return None
+    present = {path.relative_to(dataset.folder).as_posix() for path in dataset.folder.glob("*/*/*")}
+    whole = present == {file.path for file in dataset.files}
+    return dataset if whole and dataset.version == last["version"] else None
+
+
+def _build(
+    project: Project, entries: list[Entry], options: BuildOptions, request: SplitRequest
+) -> tuple[Dataset, Plan]:
+    crop = Crop(options.size, options.crop)
+    groups = find_groups(project)
+    selection = Selection(entries, {}).without(groups.copies.unreadable)
+    if not options.as_is:
+        selection = keep_best_copies(selection, groups.copies)
+    images = list(dict.fromkeys(entry.image for entry in selection.kept))
+    crops, failed = store_crops(project, images, crop)
+    if not options.as_is:
+        groups = tie_matching_crops(project, groups.copies, crops)
+    lasting = project.catalog.assignments()
+    plan = plan_splits(selection.without(failed), groups.of_image, lasting, request)
+    if not plan.placed:
+        raise RequestError(_why_empty(plan, entries, request))
+    _record(project.catalog, groups, plan, request)
+    dataset = _describe(project.dataset_folder, plan, crops, options, request.seed)
+    write_dataset(dataset, crops, request.seed)
+    return dataset, plan
+
+
+def _why_empty(plan: Plan, entries: list[Entry], request: SplitRequest) -> str:
+    imported = not request.resplit and any(entry.provenance.given_split for entry in entries)
+    reasons = "; ".join(f"{count} left out: {why}" for why, count in plan.left_out.items())
+    return (
+        f"No class has different photos for training, validation and test: "
+        f"{some_of(plan.too_small)} ({reasons}). Add more photos"
+        + (", or ignore the imported split with --resplit." if imported else ".")
+    )
+
+
+def _record(catalog: Catalog, groups: Groups, plan: Plan, request: SplitRequest) -> None:
+    """Store the groups and, unless the split is only borrowed, make the assignments last."""
+    with catalog.db:
+        catalog.db.executemany(
+            "UPDATE images SET copy_group = ?, split_group = ? WHERE hash = ?",
+            [(groups.copies.group.get(key), group, key) for key, group in groups.of_image.items()],
+        )
+        if request.as_is:
+            return
+        if request.resplit:
+            catalog.db.execute("UPDATE images SET split = NULL")
+        split_of = {photo.group: photo.split for photo in plan.placed if photo.split in SPLITS}
+        catalog.db.executemany(
+            "UPDATE images SET split = ? WHERE hash = ?",
+            [(split_of[group], key) for key, group in groups.of_image.items() if group in split_of],
+        )
+        catalog.remember("split", (request.shares, request.seed))
+
+
+def _describe(
+    folder: Path, plan: Plan, crops: Mapping[str, StoredCrop], options: BuildOptions, seed: int
+) -> Dataset:
+    files = list_files(plan.placed, () if options.as_is else variant_names(options.variants))
+    content = [(file.path, file.label, file.group, crops[file.hash].hash) for file in files]
+    classes = sorted({file.label for file in files})
+    crop = Crop(options.size, options.crop)
+    fingerprint = digest([content, asdict(crop), options.as_is, seed])[:16]
+    return Dataset(folder, fingerprint, crop, classes, options.as_is, files)
+
+
+def _result(dataset: Dataset, left_out: dict[str, int], too_small: list[str]) -> BuildResult:
+    splits = [file.split for file in dataset.files]
+    return BuildResult(
+        dataset.folder,
+        dataset.version,
+        dataset.classes,
+        splits=dict(Counter(splits)),
+        photos=dict(Counter(file.split for file in dataset.files if file.variant == ORIGINAL)),
+        leaked=count_leaks(splits, [file.group for file in dataset.files]),
+        left_out=left_out,
+        too_small=too_small,
+    )
