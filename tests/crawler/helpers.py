@@ -32,8 +32,9 @@ def failures(result):
         return {row["url"].rpartition("/")[2]: row["reason"] for row in csv.DictReader(file)}
 
 
-def wait_until(condition):
+def wait_until(condition, process=None):
     end = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < end, "it never happened"
+        assert process is None or process.poll() is None, process.stderr.read()
         time.sleep(0.02)

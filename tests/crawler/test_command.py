@@ -73,7 +73,9 @@ def test_kill_and_rerun_end_with_the_photos_of_an_undisturbed_run(
 
     server = site(answer)
     with started("--species", 1, "--source", "gbif", "--per-class", 14, "-p", project) as process:
-        wait_until(lambda: len(server.requests("/photos/")) == 14 and len(entries(project)) == 12)
+        wait_until(
+            lambda: len(server.requests("/photos/")) == 14 and len(entries(project)) == 12, process
+        )
         process.kill()
     may_go_on.set()
     server.log.clear()
@@ -91,7 +93,7 @@ def test_stopping_leaves_no_browser_behind(site, project, chromium, name):
     never = threading.Event()
     server = site(lambda request: never.wait(60) and None)
     with started("--species", 1, "-p", project) as process:
-        wait_until(lambda: server.requests("/search"))
+        wait_until(lambda: server.requests("/search"), process)
         family = psutil.Process(process.pid).children(recursive=True)
         assert len(family) > 3
         process.send_signal(getattr(signal, name))

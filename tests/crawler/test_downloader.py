@@ -1,6 +1,5 @@
 import io
 import itertools
-import os
 import threading
 import time
 from collections import Counter
@@ -14,7 +13,7 @@ from birds.crawler import client
 from birds.crawler.client import Client, Terms, parse_url
 from birds.crawler.failures import PRIVATE, FetchError
 from birds.crawler.reach import PUBLIC, reach_from
-from tests.crawler.helpers import collect, entries, failures, origins, url_list
+from tests.crawler.helpers import collect, entries, failures, origins, url_list, wait_until
 from tests.standins.server import Reply, serve
 from tests.standins.services import photo
 from tests.support import encoded, picture
@@ -245,18 +244,17 @@ def test_a_proxy_carries_public_requests_and_opens_no_private_address(site, monk
     assert [request.target for request in proxy.log] == ["http://photos.localhost/1"]
 
 
-def test_a_decoder_that_dies_costs_one_file_at_most(site, project, tmp_path):
+def test_a_decoder_that_dies_costs_one_file_at_most(site, project, tmp_path, monkeypatch):
+    monkeypatch.setattr("birds.crawler.storing._MAX_WORKERS", 1)
+
     def answer(request):
         if request.path == "/30":
-            for child in psutil.Process(os.getpid()).children():
-                if "birds.crawler.store_worker" in child.cmdline() and held():
+            wait_until(lambda: any(project.glob("originals/*/*.jpg")))
+            for child in psutil.Process().children():
+                if child.status() != psutil.STATUS_ZOMBIE and str(project) in child.cmdline():
                     child.kill()
                     killed.append(child)
-                    break
         return numbered(request)
-
-    def held():
-        return any(project.glob("originals/*/*.jpg"))
 
     killed, server = [], site(answer)
     result = collect(project, urls=url_list(tmp_path, [f"{server.url}/{n}" for n in range(60)]))

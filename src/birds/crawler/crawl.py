@@ -52,10 +52,10 @@ def crawl(project: ProjectPath, request: CrawlRequest) -> CrawlResult:
         allowed = licences.parse_filter(request.licences)
         listed = read_url_list(Path(request.urls).expanduser(), allowed)
     subjects = [] if request.species is None else read_species(request.species)
-    if not (project_root(project) / CATALOG_FILE).exists() and not request.retry_failed:
-        # A request that cannot work leaves no empty project behind.
+    if not (listed or request.retry_failed or (project_root(project) / CATALOG_FILE).exists()):
+        # A search that cannot work leaves no empty project behind.
         planning.choose_search(request, None)
-        if not (listed or subjects):
+        if not subjects:
             raise RequestError(_NOTHING_NAMED)
     with _opened(project, request) as job:
         if request.retry_failed:
