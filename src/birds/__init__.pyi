@@ -20,6 +20,9 @@ from .pipeline.audit import AuditOptions as AuditOptions
 from .pipeline.audit import audit_dataset as audit_dataset
 from .pipeline.build import BuildOptions as BuildOptions
 from .pipeline.build import build_dataset as build_dataset
+from .pipeline.demo.demo import run_demo as run_demo
+from .pipeline.run import RunOptions as RunOptions
+from .pipeline.run import run_all as run_all
 from .pipeline.status import status as status
 from .split.splitter import group_folds as group_folds
 from .split.splitter import split_groups as split_groups

@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 import typer
 
-from birds.cli import audit, build, collect, crawl, evaluate, export, models, predict, train
+from birds.cli import audit, build, collect, crawl, evaluate, export, models, predict, run, train
 from birds.cli.common import Outcome, as_command
 
 COMMANDS: dict[str, Callable[..., Outcome]] = {
+    "demo": run.demo,
+    "run": run.run,
     "crawl": crawl.crawl,
     "import": collect.import_images,
     "status": collect.status,

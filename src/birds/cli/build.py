@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 SizeOption = Annotated[int, typer.Option(help="The side of each crop, in pixels.")]
 CropOption = Annotated[str, typer.Option(help="center, or pad to keep the whole picture.")]
+SplitSeedOption = Annotated[
+    int | None, typer.Option(min=0, max=2**31 - 1, help="[default: as last time, else 0]")
+]
 VariantsOption = Annotated[
     str, typer.Option(help="mild, study (the Swiss study's harsh tones) or none.")
 ]
@@ -32,8 +35,11 @@ def build_dataset(
     ] = None,
     size: SizeOption = 224,
     crop: CropOption = "center",
-    variants: VariantsOption = "mild",
-    seed: Annotated[int | None, typer.Option(help="[default: as last time, else 0]")] = None,
+    variants: SplitSeedOption = Annotated[
+    int | None, typer.Option(min=0, max=2**31 - 1, help="[default: as last time, else 0]")
+]
+VariantsOption = "mild",
+    seed: SplitSeedOption = None,
     project: ProjectOption = None,
 ) -> Outcome:
     """Find copies, split by group, and write crops and variants to dataset/."""
@@ -41,10 +47,10 @@ def build_dataset(
 
     options = build.BuildOptions(size, crop, variants, _shares(split), seed, resplit, as_is)
     result = build.build_dataset(project, options)
-    return Outcome(result, build_summary(result), "birds train")
+    return Outcome(result, summary(result), "birds train")
 
 
-def build_summary(result: "BuildResult") -> list[str]:
+def summary(result: "BuildResult") -> list[str]:
     rows = [
         (split, f"{result.photos[split]:,}", f"{files:,}", f"{result.leaked.get(split, 0):,}")
         for split, files in result.splits.items()

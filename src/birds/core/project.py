@@ -50,9 +50,9 @@ class Project:
         return image
 
 
-def project_root(path: ProjectPath) -> Path:
-    """The folder meant: the one given, else `BIRDS_PROJECT`, else `./birds-project`."""
-    return Path(path or os.environ.get("BIRDS_PROJECT") or "birds-project").expanduser().absolute()
+def project_root(path: ProjectPath, default: str = "birds-project") -> Path:
+    """The folder meant: the one given, else `BIRDS_PROJECT`, else `default`."""
+    return Path(path or os.environ.get("BIRDS_PROJECT") or default).expanduser().absolute()
 
 
 @contextmanager

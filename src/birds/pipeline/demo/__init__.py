@@ -1,0 +1,1 @@
+"""The whole job on a gallery of drawn birds, served on loopback."""
