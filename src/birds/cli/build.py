@@ -35,10 +35,7 @@ def build_dataset(
     ] = None,
     size: SizeOption = 224,
     crop: CropOption = "center",
-    variants: SplitSeedOption = Annotated[
-    int | None, typer.Option(min=0, max=2**31 - 1, help="[default: as last time, else 0]")
-]
-VariantsOption = "mild",
+    variants: VariantsOption = "mild",
     seed: SplitSeedOption = None,
     project: ProjectOption = None,
 ) -> Outcome:

@@ -19,7 +19,9 @@ Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 200_000_000
+NOT_AN_IMAGE = "not an image in a supported format"
 
+_DAMAGED = "truncated or damaged"
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 _EXTENSIONS = {"JPEG": "jpg", "MPO": "jpg", "HEIF": "heic"}
 _TOO_MANY_PIXELS = f"past the limit of {MAX_PIXELS // 10**6} megapixels"
@@ -126,11 +128,14 @@ def _decoded(
     except (BadImageError, MemoryError):
         raise
     except UnidentifiedImageError as error:
-        raise BadImageError(name, "not an image in a supported format") from error
+        # Some decoders give up on a cut-off file before they own to its format.
+        signatures = (Image.OPEN[kind][1] for kind in _FORMATS if kind != "BMP")
+        known = any(matches and matches(data[:16]) for matches in signatures)
+        raise BadImageError(name, _DAMAGED if known else NOT_AN_IMAGE) from error
     except Image.DecompressionBombError as error:
         raise BadImageError(name, _TOO_MANY_PIXELS) from error
     except Exception as error:  # Each decoder reports damage with exceptions of its own.
-        raise BadImageError(name, "truncated or damaged") from error
+        raise BadImageError(name, _DAMAGED) from error
 
 
 def _check_length(name: str, length: int) -> None:

@@ -28,7 +28,7 @@ class Plumage:
 PLUMAGES = {
     "drawn blackbird": Plumage((35, 33, 36), (58, 55, 60), (30, 28, 30), (245, 160, 20), 70),
     "drawn blue tit": Plumage((240, 215, 60), (60, 120, 205), (90, 160, 230), (50, 50, 55), 45),
-    "drawn cardinal": Plumage((205, 35, 40), (140, 25, 35), (220, 45, 45), (240, 130, 60), 65, True),
+    "drawn cardinal": Plumage((205, 35, 40), (140, 25, 35), (220, 45, 45), (240, 99, 60), 65, True),
     "drawn magpie": Plumage((240, 240, 240), (30, 50, 95), (25, 25, 28), (25, 25, 28), 115),
 }  # fmt: skip
 
