@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from birds.backbones import framework
 from birds.backbones.framework import keras
 from birds.backbones.registry import FEATURES
+from birds.backbones.runtime import precision
 from birds.core.errors import UnfinishedError
 from birds.core.files import atomic_file
 from birds.core.parallel import parallel_map, progress
@@ -161,10 +162,12 @@ def train_phase(
     model: keras.Model, feed: Feed, schedule: Schedule, folder: Path, to_beat: float | None = None
 ) -> Phase:
     """Train a model that gives logits, and leave it with its best weights."""
-    with _mixed_precision(model) as mixed:
+    with _mixed_precision(model) as policy:
         optimizer = _optimizer(schedule, feed.steps * schedule.epochs)
+        if policy == "mixed_float16":
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
         model.compile(
-            keras.optimizers.LossScaleOptimizer(optimizer) if mixed else optimizer,
+            optimizer,
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
             metrics=[keras.metrics.SparseCategoricalAccuracy()],
         )
@@ -187,14 +190,23 @@ def _optimizer(schedule: Schedule, steps: int) -> keras.optimizers.Optimizer:
 
 
 @contextmanager
-def _mixed_precision(model: keras.Model) -> Iterator[bool]:
-    """On a GPU compute in float16, all but the logits. What is saved stays float32."""
-    inner = [layer for layer in model.layers[1:-1] if layer.name != FEATURES]
-    layers = inner if framework.has_gpu() else []
+def _mixed_precision(model: keras.Model) -> Iterator[str]:
+    """Compute all but the features and logits in 16 bits where that is faster; save float32."""
+    policy = _fastest_policy(model)
+    layers = [layer for layer in model.layers[1:-1] if layer.name != FEATURES]
     for layer in layers:
-        layer.dtype_policy = "mixed_float16"
+        layer.dtype_policy = policy
     try:
-        yield bool(layers)
+        yield policy
     finally:
         for layer in layers:
             layer.dtype_policy = "float32"
+
+
+def _fastest_policy(model: keras.Model) -> str:
+    """A processor's bfloat16 speeds ordinary convolutions up, and slows depthwise ones down."""
+    if framework.has_gpu():
+        return "mixed_float16"
+    kinds = {type(layer) for layer in model.layers}
+    gains = keras.layers.Conv2D in kinds and keras.layers.DepthwiseConv2D not in kinds
+    return "mixed_bfloat16" if gains and precision() == "bfloat16" else "float32"
