@@ -21,6 +21,10 @@ from .pipeline.audit import audit_dataset as audit_dataset
 from .pipeline.build import BuildOptions as BuildOptions
 from .pipeline.build import build_dataset as build_dataset
 from .pipeline.demo.demo import run_demo as run_demo
+from .pipeline.experiments.leakage import LeakageOptions as LeakageOptions
+from .pipeline.experiments.leakage import leakage_experiment as leakage_experiment
+from .pipeline.experiments.study import StudyOptions as StudyOptions
+from .pipeline.experiments.study import study_experiment as study_experiment
 from .pipeline.run import RunOptions as RunOptions
 from .pipeline.run import run_all as run_all
 from .pipeline.status import status as status

@@ -7,7 +7,19 @@ from collections.abc import Callable
 
 import typer
 
-from birds.cli import audit, build, collect, crawl, evaluate, export, models, predict, run, train
+from birds.cli import (
+    audit,
+    build,
+    collect,
+    crawl,
+    evaluate,
+    experiment,
+    export,
+    models,
+    predict,
+    run,
+    train,
+)
 from birds.cli.common import Outcome, as_command
 
 COMMANDS: dict[str, Callable[..., Outcome]] = {
@@ -39,6 +51,7 @@ app = typer.Typer(
 )
 for name, function in COMMANDS.items():
     app.command(name)(as_command(function))
+app.add_typer(experiment.app, name="experiment")
 
 
 def main() -> None:

@@ -32,11 +32,15 @@ styled = matplotlib.rc_context(
 
 
 def svg_uri(figure: Figure) -> str:
+    return data_uri(svg_bytes(figure), "image/svg+xml")
+
+
+def svg_bytes(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(buffer, format="svg", bbox_inches="tight", metadata={"Date": None})
-    return data_uri(buffer.getvalue(), "image/svg+xml")
+    return buffer.getvalue()
 
 
 @styled

@@ -1,0 +1,1 @@
+"""Experiments that measure what leaks do to a score."""
