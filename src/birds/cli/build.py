@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from birds.cli.common import Outcome, ProjectOption, columns
+from birds.cli.curate import backlog_lines
 from birds.core.errors import RequestError, some_of
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def summary(result: "BuildResult") -> list[str]:
     lines += [f"Left out {count:,}: {reason}." for reason, count in result.left_out.items()]
     if result.too_small:
         lines.append(f"Classes without photos for every split: {some_of(result.too_small, 30)}.")
-    return lines
+    return lines + backlog_lines(result.review)
 
 
 def _shares(text: str | None) -> tuple[float, ...] | None:

@@ -14,6 +14,8 @@ from birds.core.names import name_key
 
 SCHEMA_VERSION = 1
 
+KEPT, REJECTED, DROPPED = "kept", "rejected", "dropped"
+
 
 @dataclass(frozen=True, slots=True)
 class Original:
@@ -48,6 +50,9 @@ class Entry:
     image: Original
     label: str
     provenance: Provenance
+    given_label: str = ""  # The label before any person's decision.
+    verdict: str = ""  # KEPT or REJECTED by a person, or DROPPED with its class.
+    photograph: str = ""  # The same for all its copies that curation has found.
 
 
 class Catalog:
@@ -73,6 +78,9 @@ class Catalog:
                 "PRAGMA journal_mode = WAL;"
                 f"BEGIN; {tables} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
             )
+        elif not self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'flags'").fetchone():
+            curate = resources.files("birds.core") / "schema" / "curate.sql"
+            self.db.executescript(curate.read_text(encoding="utf-8"))
 
     def class_id(self, name: str, aliases: Iterable[str] = ()) -> int:
         """The class that answers to any of these names, made if new. It learns the others."""
@@ -93,6 +101,9 @@ class Catalog:
 
     def class_names(self) -> dict[int, str]:
         return dict(self.db.execute("SELECT id, name FROM classes"))
+
+    def dropped_classes(self) -> set[int]:
+        return {number for (number,) in self.db.execute("SELECT class_id FROM dropped_classes")}
 
     def add(self, image: Original, class_id: int, provenance: Provenance) -> bool:
         """Record that `image` was met. False if exactly this was known already."""
@@ -123,14 +134,38 @@ class Catalog:
         return {row[0]: Original(*row) for row in rows}
 
     def entries(self) -> list[Entry]:
-        """Every entry, in an order that does not depend on when it arrived."""
-        originals = self.originals()
+        """The entries that are not rejected or dropped, under the labels decided for them."""
+        return [entry for entry in self.all_entries() if entry.verdict in ("", KEPT)]
+
+    def all_entries(self, photographs: Iterable[str] | None = None) -> list[Entry]:
+        """Every entry, or those of some photographs, in an order independent of their arrival."""
         rows = self.db.execute(
-            "SELECT hash, name, source, origin, given_split, tie, page, author, licence"
-            " FROM entries JOIN classes ON classes.id = class_id"
-            " ORDER BY name, source, hash, given_split, tie"
+            "SELECT hash, extension, width, height, class_id, COALESCE(copy_group, hash) AS photo,"
+            " source, origin, given_split, tie, page, author, licence"
+            " FROM entries JOIN images USING (hash) JOIN classes ON classes.id = class_id"
+            " WHERE ?1 IS NULL OR photo IN (SELECT value FROM json_each(?1))"
+            " ORDER BY name, source, hash, given_split, tie",
+            (None if photographs is None else json.dumps(list(photographs)),),
+        ).fetchall()
+        decided, names, dropped = self._decisions(), self.class_names(), self.dropped_classes()
+        entries = []
+        for row in rows:
+            given, photograph = row[4:6]
+            label = decided.get(photograph) or given
+            verdict = DROPPED if label in dropped else ""
+            if not verdict and photograph in decided:
+                verdict = KEPT if decided[photograph] else REJECTED
+            image, met = Original(*row[:4]), Provenance(*row[6:])
+            entries.append(Entry(image, names[label], met, names[given], verdict, photograph))
+        return entries
+
+    def _decisions(self) -> dict[str, int | None]:
+        """The class that each decided photograph was last given, or None if it was rejected."""
+        query = (
+            "SELECT COALESCE(copy_group, hash), class_id"
+            " FROM decisions JOIN images USING (hash) ORDER BY id"
         )
-        return [Entry(originals[row[0]], row[1], Provenance(*row[2:])) for row in rows]
+        return dict(self.db.execute(query))
 
     def setting(self, name: str, default: Any = None) -> Any:
         row = self.db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from birds.core.project import Project
 from birds.curate.copies.detector import Copies, find_copies
+from birds.curate.decisions import separated_pairs
 from birds.datasets.crop_store import StoredCrop
 from birds.split.components import components
 
@@ -20,8 +21,12 @@ def find_groups(project: Project, extra: Mapping[str, Path] | None = None) -> Gr
     """Today's groups of every image in the catalog, and of `extra` files by content hash."""
     originals = project.catalog.originals()
     paths = {**(extra or {}), **{key: project.original_path(originals[key]) for key in originals}}
-    copies = find_copies(paths, project.cache_folder / "copies.sqlite")
+    copies = find_copies(paths, copies_file(project), apart=separated_pairs(project.catalog))
     return _join(project, copies)
+
+
+def copies_file(project: Project) -> Path:
+    return project.cache_folder / "copies.sqlite"
 
 
 def tie_matching_crops(project: Project, copies: Copies, crops: Mapping[str, StoredCrop]) -> Groups:

@@ -27,6 +27,10 @@ class Crop:
         if self.mode not in CROP_MODES:
             raise unknown_name("crop", self.mode, CROP_MODES)
 
+    def key(self, file_hash: str) -> str:
+        """The name of this crop of a file in a cache of features."""
+        return f"{file_hash}-{self.mode}"
+
     def load(self, source: Path | bytes) -> Pixels:
         """Decode a picture no larger than needed, and cut it. Raises `BadImageError`."""
         return self.cut(load_image(source, min_side=self.size))

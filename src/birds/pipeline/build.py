@@ -12,13 +12,23 @@ from birds.core.catalog import Catalog, Entry
 from birds.core.errors import RequestError, some_of
 from birds.core.files import digest
 from birds.core.project import Project, ProjectPath, open_project
-from birds.curate.groups import Groups, find_groups, tie_matching_crops
+from birds.curate.decisions import separated_pairs
+from birds.curate.groups import Groups, tie_matching_crops
+from birds.curate.hindsight import record_hindsight
+from birds.curate.survey import Backlog, Survey, backlog, require_images, survey
 from birds.datasets.crop_store import StoredCrop, store_crops
 from birds.datasets.crops import Crop
 from birds.datasets.manifest import ORIGINAL, Dataset, read_dataset
 from birds.datasets.variants import variant_names
 from birds.datasets.writer import list_files, write_dataset
-from birds.pipeline.plan import Plan, Selection, SplitRequest, keep_best_copies, plan_splits
+from birds.pipeline.plan import (
+    Plan,
+    Selection,
+    SplitRequest,
+    plan_splits,
+    select_as_is,
+    select_curated,
+)
 from birds.split.leaks import count_leaks
 from birds.split.rules import SPLITS
 from birds.split.splitter import DEFAULT_SHARES
@@ -61,6 +71,7 @@ class BuildResult:
     leaked: dict[str, int]
     left_out: dict[str, int]  # Reason to the number of images.
     too_small: list[str]
+    review: Backlog
 
 
 def build_dataset(project: ProjectPath, options: BuildOptions | None = None) -> BuildResult:
@@ -68,23 +79,26 @@ def build_dataset(project: ProjectPath, options: BuildOptions | None = None) -> 
     options = options or BuildOptions()
     with open_project(project) as opened:
         catalog = opened.catalog
-        entries = catalog.entries()
-        if not entries:
-            raise RequestError("The project has no images. Run 'birds crawl' or 'birds import'.")
+        require_images(catalog)
+        # Someone may be reviewing meanwhile, so the fingerprint is of what this build has read.
+        entries, apart = catalog.all_entries(), separated_pairs(catalog)
         request = _split_request(catalog, options)
         last = catalog.setting("last_build", {})
-        dataset = _unchanged_dataset(opened, last, _inputs(catalog, entries, options, request))
+        inputs = _inputs(catalog, (entries, apart), options, request)
+        dataset = _unchanged_dataset(opened, last, inputs)
         if dataset is None:
-            dataset, plan = _build(opened, entries, options, request)
+            found = survey(opened)
+            entries = found.entries
+            dataset, plan = _build(opened, found, options, request)
             last = {
-                "inputs": _inputs(catalog, entries, options, request),
+                "inputs": _inputs(catalog, (entries, apart), options, request),
                 "version": dataset.version,
                 "left_out": plan.left_out,
                 "too_small": plan.too_small,
             }
             with catalog.db:
                 catalog.remember("last_build", last)
-        return _result(dataset, last["left_out"], last["too_small"])
+        return _result(dataset, last["left_out"], last["too_small"], backlog(catalog, entries))
 
 
 def _split_request(catalog: Catalog, options: BuildOptions) -> SplitRequest:
@@ -99,12 +113,10 @@ def _split_request(catalog: Catalog, options: BuildOptions) -> SplitRequest:
     return SplitRequest(asked, asked_seed, options.resplit, options.as_is)
 
 
-def _inputs(
-    catalog: Catalog, entries: list[Entry], options: BuildOptions, request: SplitRequest
-) -> str:
+def _inputs(catalog: Catalog, content: object, options: BuildOptions, request: SplitRequest) -> str:
     """Changes whenever building again could give another dataset."""
     settings = (options.size, options.crop, options.variants, asdict(request))
-    return digest([version("birds"), settings, repr(entries), catalog.assignments()])
+    return digest([version("birds"), settings, repr(content), catalog.assignments()])
 
 
 def _unchanged_dataset(project: Project, last: Mapping[str, object], inputs: str) -> Dataset | None:
@@ -120,13 +132,10 @@ def _unchanged_dataset(project: Project, last: Mapping[str, object], inputs: str
 
 
 def _build(
-    project: Project, entries: list[Entry], options: BuildOptions, request: SplitRequest
+    project: Project, found: Survey, options: BuildOptions, request: SplitRequest
 ) -> tuple[Dataset, Plan]:
     crop = Crop(options.size, options.crop)
-    groups = find_groups(project)
-    selection = Selection(entries, {}).without(groups.copies.unreadable)
-    if not options.as_is:
-        selection = keep_best_copies(selection, groups.copies)
+    groups, selection = found.groups, _select(project.catalog, found, options.as_is)
     images = list(dict.fromkeys(entry.image for entry in selection.kept))
     crops, failed = store_crops(project, images, crop)
     if not options.as_is:
@@ -134,16 +143,30 @@ def _build(
     lasting = project.catalog.assignments()
     plan = plan_splits(selection.without(failed), groups.of_image, lasting, request)
     if not plan.placed:
-        raise RequestError(_why_empty(plan, entries, request))
+        raise RequestError(_why_empty(plan, found.entries, request))
     _record(project.catalog, groups, plan, request)
     dataset = _describe(project.dataset_folder, plan, crops, options, request.seed)
     write_dataset(dataset, crops, request.seed)
+    tests = {} if options.as_is else project.catalog.assignments()
+    with project.catalog.db:
+        record_hindsight(project.catalog, found.photographs, tests)
     return dataset, plan
+
+
+def _select(catalog: Catalog, found: Survey, as_is: bool) -> Selection:
+    if not as_is:
+        return select_curated(found)
+    if any(photo.verdict for photo in found.photographs):
+        log.warning("--as-is keeps every file as it came, so decisions from review do not apply.")
+    names = catalog.class_names()
+    return select_as_is(found, {names[number] for number in catalog.dropped_classes()})
 
 
 def _why_empty(plan: Plan, entries: list[Entry], request: SplitRequest) -> str:
     imported = not request.resplit and any(entry.provenance.given_split for entry in entries)
     reasons = "; ".join(f"{count} left out: {why}" for why, count in plan.left_out.items())
+    if not plan.too_small:
+        return f"No photo is left ({reasons}). See 'birds review' and 'birds classes'."
     return (
         f"No class has different photos for training, validation and test: "
         f"{some_of(plan.too_small)} ({reasons}). Add more photos"
@@ -155,14 +178,13 @@ def _record(catalog: Catalog, groups: Groups, plan: Plan, request: SplitRequest)
     """Store the groups and, unless the split is only borrowed, make the assignments last."""
     with catalog.db:
         catalog.db.executemany(
-            "UPDATE images SET copy_group = ?, split_group = ? WHERE hash = ?",
-            [(groups.copies.group.get(key), group, key) for key, group in groups.of_image.items()],
+            "UPDATE images SET split_group = ?2 WHERE hash = ?1", groups.of_image.items()
         )
         if request.as_is:
             return
         if request.resplit:
             catalog.db.execute("UPDATE images SET split = NULL")
-        split_of = {photo.group: photo.split for photo in plan.placed if photo.split in SPLITS}
+        split_of = plan.split_of
         catalog.db.executemany(
             "UPDATE images SET split = ? WHERE hash = ?",
             [(split_of[group], key) for key, group in groups.of_image.items() if group in split_of],
@@ -181,7 +203,9 @@ def _describe(
     return Dataset(folder, fingerprint, crop, classes, options.as_is, files)
 
 
-def _result(dataset: Dataset, left_out: dict[str, int], too_small: list[str]) -> BuildResult:
+def _result(
+    dataset: Dataset, left_out: dict[str, int], too_small: list[str], review: Backlog
+) -> BuildResult:
     splits = [file.split for file in dataset.files]
     return BuildResult(
         dataset.folder,
@@ -192,4 +216,5 @@ def _result(dataset: Dataset, left_out: dict[str, int], too_small: list[str]) ->
         leaked=count_leaks(splits, [file.group for file in dataset.files]),
         left_out=left_out,
         too_small=too_small,
+        review=review,
     )

@@ -1,6 +1,6 @@
 CREATE TABLE classes (
     id INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE
+    name TEXT NOT NULL -- merged classes share one
 );
 
 -- Every name that a class answers to, as `name_key` writes it.
@@ -15,7 +15,7 @@ CREATE TABLE images (
     extension TEXT NOT NULL,
     width INTEGER NOT NULL,
     height INTEGER NOT NULL,
-    copy_group TEXT,  -- shared by the copies of one photograph, as of the last build
+    copy_group TEXT,  -- shared by the copies of one photograph, as last curated
     split_group TEXT, -- shared by all that a split never divides, as of the last build
     split TEXT        -- the lasting assignment
 );
