@@ -39,7 +39,7 @@ def measure(command, output, expected):
         stored = sum(1 for _ in output.rglob("*.jpg"))
         if stored != expected:
             log.seek(0)
-            print(f"{command[0]} stored {stored} of {expected}:\n{log.read()[-600:].decode()}")
+            sys.exit(f"{command[0]} stored {stored} of {expected}:\n{log.read()[-600:].decode()}")
     shutil.rmtree(output, ignore_errors=True)
     return stored / seconds, peak / 1e6
 
@@ -72,7 +72,7 @@ def compare(arguments, folder, port, path, count):
     )
     *theirs, threads = max(
         (*measure(peer_command(arguments, urls, output, count, threads), output, count), threads)
-        for threads in arguments.threads
+        for threads in ([max(arguments.threads)] if "delayed" in path else arguments.threads)
     )
     return (
         f"birds {ours[0]:,.0f}/s, {ours[1]:.0f} MB; img2dataset {theirs[0]:,.0f}/s, "
@@ -87,7 +87,11 @@ def main():
     parser.add_argument("--small", type=int, default=10_000, help="how many small files")
     parser.add_argument("--large", type=int, default=1_000, help="how many large files")
     parser.add_argument(
-        "--threads", type=int, nargs="+", default=[32, 256], help="img2dataset gets the best"
+        "--threads",
+        type=int,
+        nargs="+",
+        default=[32, 256],
+        help="img2dataset gets the best, or with delay the most",
     )
     parser.add_argument("--echo-module", default="/usr/lib/nginx/modules/ngx_http_echo_module.so")
     arguments = parser.parse_args()

@@ -12,7 +12,7 @@ from PIL import Image
 
 from birds.core.images import load_image
 
-HOSTS = [f"127.0.0.{number}" for number in range(10, 110)]
+HOSTS = [f"127.0.0.{number}" for number in range(2, 252)]
 DELAY_SECONDS = 0.2
 _MOSAICS, _ROWS, _COLUMNS = 20, 7, 9
 
@@ -20,9 +20,9 @@ _CONFIGURATION = """
 load_module {module};
 daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
 worker_rlimit_nofile 8192;
-events {{ worker_connections 4096; }}
+events {{ worker_connections 6000; }}
 http {{
-    access_log off; sendfile on; default_type image/jpeg;
+    access_log off; log_not_found off; sendfile on; default_type image/jpeg;
     client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
     uwsgi_temp_path {folder}; scgi_temp_path {folder};
     server {{

@@ -1,5 +1,6 @@
 """The crawler's pure functions. Nothing here opens a connection."""
 
+import asyncio
 import email.utils
 import time
 
@@ -12,7 +13,7 @@ from birds.crawler import licences
 from birds.crawler.candidates import Candidate
 from birds.crawler.failures import status_failure
 from birds.crawler.opt_outs import opts_out
-from birds.crawler.pacing import Host, Manners
+from birds.crawler.pacing import FIRST_TRANSFERS, MIN_TRANSFERS, Gate, Host, Manners
 from birds.crawler.reach import PUBLIC, reach_from
 from birds.crawler.request import CrawlRequest, parse_day
 from birds.crawler.sources.observations import Observation, spread
@@ -59,6 +60,20 @@ def test_retry_after_is_seconds_or_a_date():
     date = email.utils.formatdate(time.time() + 3600, usegmt=True)
     assert status_failure(503, date).wait == pytest.approx(3600, abs=60)
     assert [status_failure(429, text).wait for text in ("7", "soon", None)] == [7, None, None]
+
+
+def test_only_quick_photos_widen_the_gate_and_slow_ones_narrow_it():
+    async def width_after(seconds, size):
+        gate, host = Gate(), Host(Manners())
+        for _ in range(FIRST_TRANSFERS):
+            await gate.enter(host)
+        for _ in range(FIRST_TRANSFERS):
+            gate.leave(seconds, size)
+        return gate.width
+
+    assert asyncio.run(width_after(0.1, 300_000)) > FIRST_TRANSFERS
+    assert asyncio.run(width_after(0.1, 100)) == FIRST_TRANSFERS
+    assert asyncio.run(width_after(20, 300_000)) == MIN_TRANSFERS
 
 
 def test_a_limit_per_minute_allows_a_burst_and_then_waits():

@@ -127,18 +127,19 @@ class Client:
             if host.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
                 raise FetchError("host keeps refusing or timing out")
             await self._gate.enter(host)
-            started = time.monotonic()
+            started, size = time.monotonic(), 0
             try:
                 # Large bodies wait on disk, so that memory does not grow with the transfers.
                 with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as body:
                     if elsewhere := await self._request(transfer, body):
                         return elsewhere
-                    host.note_bytes(body.tell(), started)
+                    size = body.tell()
+                    host.note_bytes(size, started)
                     return await transfer.use(body)
             finally:
                 seconds = time.monotonic() - started
                 transfer.seconds_left -= seconds
-                self._gate.leave(seconds)
+                self._gate.leave(seconds, size)
 
     async def _request(self, transfer: _Transfer[Result], body: IO[bytes]) -> URL | None:
         """Fill `body`, or return where the server redirects to."""

@@ -75,7 +75,8 @@ class Connections:
     async def get(self, url: URL, reach: Reach, headers: dict[str, str]) -> aiohttp.ClientResponse:
         proxy = await self._proxy_for(url, reach) if url.scheme in self._proxies else None
         pool = self._pool(ANYWHERE if proxy else reach)
-        return await pool.get(url, headers=headers, proxy=proxy, allow_redirects=False)
+        tls = _tls() if url.scheme == "https" else True
+        return await pool.get(url, headers=headers, proxy=proxy, ssl=tls, allow_redirects=False)
 
     async def _proxy_for(self, url: URL, reach: Reach) -> str | None:
         """A proxy makes the connection itself, so the best check left is our own lookup."""
@@ -96,7 +97,6 @@ class Connections:
         if reach not in self._pools:
             connector = aiohttp.TCPConnector(
                 limit=0,
-                ssl=_tls(),
                 ttl_dns_cache=300,
                 keepalive_timeout=5,
                 resolver=aiohttp.ThreadedResolver(),

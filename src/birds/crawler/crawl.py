@@ -70,6 +70,7 @@ def _opened(path: ProjectPath, request: CrawlRequest) -> Iterator[_Crawl]:
         closing(Client()) as client,
     ):
         catalog = project.catalog
+        catalog.db.execute("PRAGMA cache_size = -32000")  # Hashes scatter writes over every index.
         if catalog.setting(_RUNNING):
             for draft in project.root.glob("originals/*/.*.part.*"):
                 draft.unlink()

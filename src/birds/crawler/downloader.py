@@ -15,6 +15,7 @@ from birds.crawler.opt_outs import Robots, check_tags
 from birds.crawler.storing import Storing
 
 _MAX_STARTED = 4096
+_BATCH_SECONDS = 0.3
 _HEADERS = {"Accept": "image/jpeg,image/png,image/*;q=0.8,*/*;q=0.5", "Accept-Encoding": "identity"}
 
 
@@ -58,13 +59,15 @@ class Downloader:
         jobs = list(jobs)
         self._unreported += len(jobs)
         self._waiting.extend(jobs)
-        self._client.connections.loop.call_soon_threadsafe(self._start_more)
+        loop = self._client.connections.loop
+        loop.call_soon_threadsafe(self._storing.expect, len(jobs))
+        loop.call_soon_threadsafe(self._start_more)
 
     def ended(self, *, wait: bool) -> Iterator[list[Download]]:
         """Batches of what has ended so far; with `wait`, until nothing is left."""
         while self._unreported:
             if wait:
-                self._idle.wait(0.1)
+                self._idle.wait(_BATCH_SECONDS)
                 self._idle.clear()
             tasks = [self._ended.popleft() for _ in range(len(self._ended))]
             self._unreported -= len(tasks)

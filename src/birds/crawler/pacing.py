@@ -5,8 +5,10 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-MIN_TRANSFERS, FIRST_TRANSFERS, MAX_TRANSFERS = 16, 64, 600
-_QUICK_SECONDS, _SLOW_SECONDS = 2.0, 6.0
+MIN_TRANSFERS, FIRST_TRANSFERS, MAX_TRANSFERS = 16, 64, 1024
+_QUICK_SECONDS, _SLOW_SECONDS = 1.5, 6.0
+_TELLING_BYTES = 8000  # That an error page or a robots.txt came quickly says nothing of the line.
+_GROWTH = 3
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,12 @@ class Gate:
                 return host.note_start()
             self._places.release()
 
-    def leave(self, seconds: float) -> None:
+    def leave(self, seconds: float, size: int) -> None:
         if seconds > _SLOW_SECONDS and self.width > MIN_TRANSFERS:
             self.width -= 1
             return
-        if seconds < _QUICK_SECONDS and self._places.locked() and self.width < MAX_TRANSFERS:
-            self.width += 1
+        room = seconds < _QUICK_SECONDS and size >= _TELLING_BYTES and self._places.locked()
+        added = min(_GROWTH, MAX_TRANSFERS - self.width) if room else 0
+        self.width += added
+        for _ in range(1 + added):
             self._places.release()
-        self._places.release()

@@ -7,6 +7,7 @@ decoder then costs that file, not the crawl.
 import asyncio
 import contextlib
 import json
+import math
 import os
 import sys
 from collections import deque
@@ -19,17 +20,24 @@ from birds.core.errors import UnfinishedError
 from birds.core.parallel import cpu_count
 
 _MAX_WORKERS = 8
-_BACKLOG_FOR_ANOTHER = 4
+_FILES_FOR_ANOTHER = 50
+_BATCH_BYTES = 400_000
 _CRASHED, _NOT_REACHED = {"reason": "crashed the decoder"}, {"again": True}
 
 
 class Storing:
-    """Lives on the client's loop. Workers start as the work calls for them."""
+    """Lives on the client's loop."""
 
     def __init__(self, project_root: Path) -> None:
         self._root = project_root
         self._most = min(cpu_count(), _MAX_WORKERS)
+        self._expected = 0
         self._workers: list[_Worker] = []
+
+    def expect(self, files: int) -> None:
+        """Start workers for these now, so that they load while the first files travel."""
+        self._expected += files
+        self._replenish()
 
     async def store(self, body: IO[bytes]) -> Original | str:
         """The stored image, or the reason why this is none. A full disk raises `OSError`."""
@@ -39,13 +47,14 @@ class Storing:
             raise OSError(*answer["os_error"])
         return Original(*answer["image"]) if "image" in answer else str(answer["reason"])
 
-    def _least_busy(self) -> "_Worker":
+    def _replenish(self) -> None:
+        wanted = min(self._most, math.ceil(self._expected / _FILES_FOR_ANOTHER))
         self._workers = [worker for worker in self._workers if not worker.task.done()]
-        best = min(self._workers, key=lambda worker: worker.backlog, default=None)
-        if not best or (best.backlog >= _BACKLOG_FOR_ANOTHER and len(self._workers) < self._most):
-            best = _Worker(self._root)
-            self._workers.append(best)
-        return best
+        self._workers += [_Worker(self._root) for _ in range(wanted - len(self._workers))]
+
+    def _least_busy(self) -> "_Worker":
+        self._replenish()
+        return min(self._workers, key=lambda worker: worker.backlog)
 
 
 class _Worker:
@@ -103,8 +112,14 @@ class _Worker:
     async def _send(self, pipe: asyncio.StreamWriter) -> None:
         with contextlib.suppress(ConnectionError):
             while True:
-                body = await self._unsent.get()
-                body.seek(0)
-                data = body.read()
-                pipe.write(len(data).to_bytes(4) + data)
+                batch = [_framed(await self._unsent.get())]
+                while not self._unsent.empty() and sum(map(len, batch)) < _BATCH_BYTES:
+                    batch.append(_framed(self._unsent.get_nowait()))
+                pipe.write(b"".join(batch))
                 await pipe.drain()
+
+
+def _framed(body: IO[bytes]) -> bytes:
+    body.seek(0)
+    data = body.read()
+    return len(data).to_bytes(4) + data
