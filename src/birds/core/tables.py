@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,87 +26,94 @@ class Row:
     cells: dict[str, str]
 
 
-def read_text(path: Path) -> str:
-    """The text of a user's file, or a `RequestError` that says why there is none."""
+@dataclass(frozen=True)
+class Table:
+    name: str  # For messages.
+    header: list[str]
+    rows: list[tuple[int, list[str]]]  # Each line's number, and a cell for every heading.
+
+    def find(self, headings: Iterable[str]) -> int | None:
+        """The place of the first of these headings that the table has."""
+        keys = [name_key(cell) for cell in self.header]
+        key = next((key for key in map(name_key, headings) if key in keys), None)
+        if key and keys.count(key) > 1:
+            raise RequestError(f"{self.name} has two columns named '{key}'. Rename one.")
+        return keys.index(key) if key else None
+
+
+def read_text(path: Path, name: str = "") -> str:
+    """The text of a user's file, or a `RequestError` that calls it `name` and says why not."""
+    name = name or str(path)
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             limit = MAX_TABLE_BYTES // 10**6
-            raise RequestError(f"{path} is past the limit of {limit} MB. Divide it into parts.")
+            raise RequestError(f"{name} is past the limit of {limit} MB. Divide it into parts.")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise RequestError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+        raise RequestError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except OSError as error:
-        raise RequestError(f"Cannot read {path}: {error.strerror}.") from error
+        raise RequestError(f"Cannot read {name}: {error.strerror}.") from error
 
 
 def read_table(
     path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
 ) -> list[Row]:
-    """Read `columns` (each name with its other accepted headings) from a CSV or TSV file.
+    """Read `columns` (each name with its other accepted headings) from a CSV or TSV file."""
+    accepted = [set(map(name_key, (name, *columns[name]))) for name in required]
+    table = open_table(path, lambda keys: all(one.intersection(keys) for one in accepted))
+    if table is None:
+        wanted = " and ".join(f"'{name}'" for name in required)
+        raise RequestError(f"{path} has no header row naming {wanted}. Add one above the data.")
+    places = {name: table.find((name, *others)) for name, others in columns.items()}
+    return [
+        Row(line, {name: "" if at is None else cells[at] for name, at in places.items()})
+        for line, cells in table.rows
+    ]
+
+
+def open_table(path: Path, is_header: Callable[[list[str]], bool], name: str = "") -> Table | None:
+    """The table under the first row whose cells, as `name_key` writes them, pass `is_header`.
 
     The separator, letter case, column order, padding, empty rows and lines above the header
     make no difference.
     """
-    lines = io.StringIO(read_text(path)).readlines()
+    name = name or str(path)
+    lines = io.StringIO(read_text(path, name)).readlines()
     for number, line in enumerate(lines[:MAX_LINES_ABOVE_HEADER], start=1):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            header = _split([line], separator, path, number, strict=False)[0][1]
-            places = _find_columns(header, columns, path)
-            if all(name in places for name in required):
-                body = _split(lines[number:], separator, path, number + 1, strict=True)
-                return _rows(body, header, places, list(columns), path)
-    wanted = " and ".join(f"'{name}'" for name in required)
-    raise RequestError(f"{path} has no header row naming {wanted}. Add one above the data.")
+            header = _split([line], separator, name, number, strict=False)[0][1]
+            if is_header([name_key(cell) for cell in header]):
+                body = _split(lines[number:], separator, name, number + 1, strict=True)
+                return Table(name, header, list(_rows(body, header, name)))
+    return None
 
 
 def _split(
-    lines: list[str], separator: str, path: Path, first_line: int, *, strict: bool
+    lines: list[str], separator: str, name: str, first_line: int, *, strict: bool
 ) -> list[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     records, line = [], first_line
     try:
         for cells in reader:
-            records.append((line, [cell.strip() for cell in cells]))
+            records.append((line, [_unescape(cell.strip()) for cell in cells]))
             line = first_line + reader.line_num
     except csv.Error as error:
-        raise RequestError(f"{path}, line {line}: {error}. Check its quotation marks.") from error
+        raise RequestError(f"{name}, line {line}: {error}. Check its quotation marks.") from error
     return records
 
 
-def _find_columns(
-    header: list[str], columns: Mapping[str, Sequence[str]], path: Path
-) -> dict[str, int]:
-    headings = [name_key(cell) for cell in header]
-    places = {}
-    for name, others in columns.items():
-        heading = next((key for key in map(name_key, (name, *others)) if key in headings), None)
-        if heading is None:
-            continue
-        if headings.count(heading) > 1:
-            raise RequestError(f"{path} has two columns named '{heading}'. Rename one.")
-        places[name] = headings.index(heading)
-    return places
-
-
 def _rows(
-    body: list[tuple[int, list[str]]],
-    header: list[str],
-    places: dict[str, int],
-    names: list[str],
-    path: Path,
-) -> list[Row]:
-    rows = []
+    body: list[tuple[int, list[str]]], header: list[str], name: str
+) -> Iterator[tuple[int, list[str]]]:
+    width = len(header)
     for line, cells in body:
-        if not any(cells) or cells == header:
-            continue
-        if any(cells[len(header) :]):
+        if any(cells[width:]):
             raise RequestError(
-                f"{path}, line {line} has more cells than the header. "
+                f"{name}, line {line} has more cells than the header. "
                 "Put quotation marks around a value that contains the separator."
             )
-        found = {name: _unescape(cells[at]) for name, at in places.items() if at < len(cells)}
-        rows.append(Row(line, dict.fromkeys(names, "") | found))
-    return rows
+        if any(cells) and cells != header:
+            yield line, cells[:width] + [""] * (width - len(cells))
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

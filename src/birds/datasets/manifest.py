@@ -14,6 +14,12 @@ FORMAT_VERSION = 1
 ORIGINAL = "original"
 MANIFEST_FILE = "manifest.csv"
 DESCRIPTION_FILE = "dataset.json"
+ATTRIBUTION_FILE = "attribution.csv"
+CARD_FILE = "README.md"
+OWN_FILES = (MANIFEST_FILE, DESCRIPTION_FILE, ATTRIBUTION_FILE, CARD_FILE)
+# Only in exports.
+EXPORT_FILE = "export.json"
+METADATA_FILE = "metadata.jsonl"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +73,11 @@ def read_dataset(folder: Path) -> Dataset:
     about = json.loads((folder / DESCRIPTION_FILE).read_bytes())
     if about["format"] > FORMAT_VERSION:
         raise RequestError(f"{folder} was made by a newer birds. Upgrade to open it.")
-    rows = read_table(folder / MANIFEST_FILE, dict.fromkeys(COLUMNS, ()), required=COLUMNS)
-    files = [DatasetFile(**row.cells) for row in rows]
+    files = read_manifest(folder / MANIFEST_FILE)
     crop = Crop(**about["crop"])
     return Dataset(folder, about["version"], crop, about["classes"], about["as_is"], files)
+
+
+def read_manifest(path: Path) -> list[DatasetFile]:
+    rows = read_table(path, dict.fromkeys(COLUMNS, ()), required=COLUMNS)
+    return [DatasetFile(**row.cells) for row in rows]

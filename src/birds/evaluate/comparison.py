@@ -6,7 +6,7 @@ from pathlib import Path
 
 from birds.core.cache import open_cache
 from birds.core.project import ProjectPath, open_project
-from birds.evaluate.holdout import HeldImage, Holdout, find_holdout
+from birds.evaluate.holdout import HeldImage, Holdout, open_holdout
 from birds.evaluate.metrics import accuracy_interval
 from birds.evaluate.pictures import nothing_usable
 from birds.train.options import TrainOptions
@@ -43,18 +43,18 @@ def compare_runs(
     with open_project(project) as opened, open_cache(features_file(opened)) as cache:
         names = runs or sorted(run.name for run in list_runs(opened))
         chosen = [find_run(opened, name) for name in names or [""]]
-        holdout = find_holdout(opened, chosen, data)
-        # Opened afresh and let go, so that only one network is in memory at a time.
-        answers = [holdout.answers(replace(run), holdout.images, cache) for run in chosen]
-        images = [image for image in holdout.images if all(image in one for one in answers)]
-        if not images:
-            raise nothing_usable(holdout.skipped)
-        seen = holdout.seen_groups(chosen)
-        unseen = [image for image in images if holdout.group[image.hash] not in seen]
-        rows = [
-            _compared(run, found, holdout, images, unseen)
-            for run, found in zip(chosen, answers, strict=True)
-        ]
+        with open_holdout(opened, chosen, data) as holdout:
+            # Opened afresh and let go, so that only one network is in memory at a time.
+            answers = [holdout.answers(replace(run), holdout.images, cache) for run in chosen]
+            images = [image for image in holdout.images if all(image in one for one in answers)]
+            if not images:
+                raise nothing_usable(holdout.skipped)
+            seen = holdout.seen_groups(chosen)
+            unseen = [image for image in images if holdout.group[image.hash] not in seen]
+            rows = [
+                _compared(run, found, holdout, images, unseen)
+                for run, found in zip(chosen, answers, strict=True)
+            ]
     return Comparison(rows, len(unseen), len(images), holdout.skipped)
 
 

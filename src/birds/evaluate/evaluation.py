@@ -8,7 +8,7 @@ from birds.core.files import digest
 from birds.core.project import ProjectPath, open_project
 from birds.core.tables import write_table
 from birds.evaluate import metrics
-from birds.evaluate.holdout import Holdout, find_holdout
+from birds.evaluate.holdout import Holdout, open_holdout
 from birds.evaluate.report import write_report
 from birds.evaluate.scoring import Scoring, score_run
 from birds.evaluate.summary import Evaluation
@@ -24,12 +24,12 @@ def evaluate_run(
     """
     with open_project(project) as opened, open_cache(features_file(opened)) as cache:
         found = find_run(opened, run)
-        holdout = find_holdout(opened, [found], data)
-        scoring = score_run(found, holdout, cache)
-        suffix = f"-{digest(str(Path(data).resolve()))[:8]}" if data else ""
-        result = _summary(found, holdout, scoring, suffix)
-        _write_answers(result.answers, scoring)
-        write_report(result, found, holdout, scoring, note)
+        with open_holdout(opened, [found], data) as holdout:
+            scoring = score_run(found, holdout, cache)
+            suffix = f"-{digest(str(Path(data).resolve()))[:8]}" if data else ""
+            result = _summary(found, holdout, scoring, suffix)
+            _write_answers(result.answers, scoring)
+            write_report(result, found, holdout, scoring, note)
     return result
 
 

@@ -1,6 +1,7 @@
 """The images to test on, which of them a run has in effect seen, and a run's answers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from birds.core.parallel import parallel_map
 from birds.core.project import Project
 from birds.curate.groups import find_groups
 from birds.datasets.crops import Crop
-from birds.datasets.layouts import LAYOUTS, read_layout
+from birds.datasets.layouts.layout import Layout
+from birds.datasets.layouts.reader import open_layout
 from birds.datasets.manifest import read_dataset
 from birds.datasets.species import known_aliases
 from birds.evaluate.pictures import picture_features
@@ -69,12 +71,18 @@ class Holdout:
         return {one: found[path] for one, path in zip(images, paths, strict=True) if path in found}
 
 
-def find_holdout(project: Project, runs: list[Run], data: str | Path | None = None) -> Holdout:
-    """The project's test set, or the labelled folder `data`."""
+@contextmanager
+def open_holdout(
+    project: Project, runs: list[Run], data: str | Path | None = None
+) -> Iterator[Holdout]:
+    """The project's test set, or the labelled folder, archive or table `data`."""
     _check_known(project, runs)
     if data is None:
-        return _from_dataset(project)
-    return _from_folder(project, Path(data).expanduser())
+        yield _from_dataset(project)
+        return
+    path = Path(data).expanduser()
+    with open_layout(path) as layout:
+        yield _from_folder(project, path, layout)
 
 
 def _check_known(project: Project, runs: list[Run]) -> None:
@@ -125,13 +133,14 @@ def _from_dataset(project: Project) -> Holdout:
     )
 
 
-def _from_folder(project: Project, folder: Path) -> Holdout:
+def _from_folder(project: Project, folder: Path, layout: Layout) -> Holdout:
     """Of a folder that is split already, only the test part is taken."""
-    layout, current_name = read_layout(folder), class_namer(project)
+    layout.require_labels(folder)
+    current_name = class_namer(project)
     labelled = [file for file in layout.files if file.label and file.split != SHOWCASE]
     tests = [file for file in labelled if file.split == TEST]
     if not labelled:
-        raise RequestError(f"The images in {folder} have no classes to test against. {LAYOUTS}")
+        raise RequestError(f"The images in {folder} have no classes to test against.")
     skipped = {str(folder / source): reason for source, reason in layout.skipped.items()}
     files, images = tests or labelled, []
     for file, key in zip(files, parallel_map(_hash, [file.path for file in files]), strict=True):

@@ -9,7 +9,8 @@ from pathlib import Path
 from birds.core.errors import RequestError
 from birds.core.names import folder_names
 from birds.core.tables import write_table
-from birds.datasets.layouts import LAYOUTS, Layout, read_layout
+from birds.datasets.layouts.layout import LAYOUTS, Layout
+from birds.datasets.layouts.reader import open_layout
 from birds.pipeline.audit_findings import Findings, examine
 from birds.pipeline.audit_fix import Repair, write_repaired
 from birds.pipeline.audit_report import write_report
@@ -56,9 +57,12 @@ class Audit:
 
 def audit_dataset(folder: str | Path, options: AuditOptions | None = None) -> Audit:
     """Find the copies in `folder`, count those that cross its splits, and write a report."""
-    options = options or AuditOptions()
     root = Path(folder).expanduser()
-    layout = read_layout(root)
+    with open_layout(root) as layout:
+        return _audit(root, layout, options or AuditOptions())
+
+
+def _audit(root: Path, layout: Layout, options: AuditOptions) -> Audit:
     if options.require_split:
         _require_split(root, layout)
     groups, cache, fix = (_outside(root, name, options) for name in ("groups", "cache", "fix"))
@@ -67,7 +71,7 @@ def audit_dataset(folder: str | Path, options: AuditOptions | None = None) -> Au
     if groups:
         rows = ((f.source, f.group, f.scene, f.split, f.label) for f in findings.files)
         write_table(groups, ("path", "group", "scene", "split", "label"), rows)
-    fixed = write_repaired(root, layout, findings, fix) if fix else None
+    fixed = write_repaired(layout, findings, fix) if fix else None
     audit = _summarise(findings, layout, options.max_leak, report, fixed)
     write_report(report, root, audit, findings)
     return audit

@@ -13,7 +13,7 @@ from birds.core.images import read_image_bytes
 from birds.core.names import name_key
 from birds.core.parallel import parallel_map
 from birds.curate.copies.detector import Copies, find_copies
-from birds.datasets.layouts import LabelledFile, Layout
+from birds.datasets.layouts.layout import LabelledFile, Layout
 from birds.split.components import components
 
 _HASHES = "file-hash-1"
@@ -48,8 +48,12 @@ class Findings:
 
 
 def examine(root: Path, layout: Layout, cache: Path | None) -> Findings:
-    with open_cache(cache) as opened:
-        hashes = _hashes([file.path for file in layout.files], opened)
+    paths = [file.path for file in layout.files]
+    if cache:
+        with open_cache(cache) as opened:
+            hashes = _remembered_hashes(paths, opened)
+    else:
+        hashes = _hashes(paths)
     hashed = list(zip(layout.files, hashes, strict=True))
     copies = find_copies({key: file.path for file, key in hashed if isinstance(key, str)}, cache)
     skipped, sound = dict(layout.skipped), []
@@ -76,14 +80,17 @@ def _ties(files: Sequence[tuple[LabelledFile, str]]) -> Iterator[tuple[str, str]
     return ((key, first_with.setdefault(file.tie, key)) for file, key in files if file.tie)
 
 
-def _hashes(paths: Sequence[Path], cache: Cache) -> list[str | BadImageError]:
+def _hashes(paths: Sequence[Path]) -> list[str | BadImageError]:
+    return list(parallel_map(_hash, paths, "Listing", chunk=64))
+
+
+def _remembered_hashes(paths: Sequence[Path], cache: Cache) -> list[str | BadImageError]:
     """A file that has not changed since the cache met it is not read again."""
     stamps = [_stamp(path) for path in paths]
     stored = (cache.get(_HASHES, stamp) for stamp in stamps)
     known = {at: key.decode() for at, key in enumerate(stored) if key}
     new = [at for at in range(len(paths)) if at not in known]
-    found = parallel_map(lambda at: _hash(paths[at]), new, "Listing", chunk=64)
-    read = dict(zip(new, found, strict=True))
+    read = dict(zip(new, _hashes([paths[at] for at in new]), strict=True))
     sound = ((stamps[at], key) for at, key in read.items() if isinstance(key, str))
     cache.put(_HASHES, ((stamp, key.encode()) for stamp, key in sound if stamp))
     return [known.get(at) or read[at] for at in range(len(paths))]

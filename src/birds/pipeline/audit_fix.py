@@ -8,9 +8,9 @@ from pathlib import Path
 from birds.core.files import atomic_folder
 from birds.core.parallel import parallel_map
 from birds.core.tables import write_table
-from birds.datasets.layouts import Layout
+from birds.datasets.layouts.layout import Layout
 from birds.pipeline.audit_findings import AuditedFile, Findings
-from birds.split.rules import home_split, imported_winner
+from birds.split.rules import SHOWCASE, home_split, imported_winner
 
 LEFT_OUT_FILE = "left-out.csv"
 
@@ -23,11 +23,11 @@ class Repair:
     emptied: list[str]  # Each as split/class: no image of it is left there.
 
 
-def write_repaired(root: Path, layout: Layout, findings: Findings, folder: Path) -> Repair:
+def write_repaired(layout: Layout, findings: Findings, folder: Path) -> Repair:
     """Files keep their paths and bytes. Those that are no images, such as a licence, come too."""
     left_out = _left_out(findings)
     kept = [file for file in findings.files if file.source not in left_out]
-    others = {source: root / source for source in layout.skipped if (root / source).is_file()}
+    others = layout.others
     reasons = {source: why for source, why in findings.skipped.items() if source not in others}
     wanted = others | {file.source: file.path for file in kept}
     with atomic_folder(folder) as draft:
@@ -57,7 +57,7 @@ def _left_out(findings: Findings) -> dict[str, str]:
         else:
             scenes[file.scene].append(file)
     for files in scenes.values():
-        files.sort(key=lambda file: (-findings.copies.quality[file.hash], file.source))
+        files.sort(key=lambda file: (-findings.copies.quality[file.hash], file.split == SHOWCASE, file.source))
         reasons |= _left_out_of_scene(files)
     return reasons
 

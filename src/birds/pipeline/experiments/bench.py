@@ -9,7 +9,7 @@ from birds.core.errors import RequestError
 from birds.core.names import folder_names
 from birds.core.project import CATALOG_FILE, Project, ProjectPath, open_project
 from birds.curate.groups import find_groups
-from birds.datasets.layouts import read_layout
+from birds.datasets.layouts.reader import open_layout
 from birds.pipeline.audit_findings import AuditedFile, Findings, examine
 
 HOME = "birds-experiments"
@@ -37,7 +37,6 @@ def open_bench(
             results = results or opened.root / "experiments" / experiment
             yield Bench(opened.root.name, _project_findings(opened), opened.cache_folder, results)
         return
-    layout = read_layout(root)
     title = f"{folder_names([root.name])[root.name]}-{experiment}"
     if project:
         _check_outside(root, Path(project).expanduser(), "--project")
@@ -47,7 +46,8 @@ def open_bench(
         home = results or Path(HOME).resolve()
         cache, results = home / "cache", results or home / title
     _check_outside(root, results, "--out")
-    yield Bench(root.name, examine(root, layout, cache / "copies.sqlite"), cache, results)
+    with open_layout(root) as layout:
+        yield Bench(root.name, examine(root, layout, cache / "copies.sqlite"), cache, results)
 
 
 def _check_outside(root: Path, path: Path, option: str) -> None:

@@ -1,0 +1,1 @@
+"""Reading labels and splits from folders, file names, tables and archives."""
