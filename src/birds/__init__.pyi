@@ -18,7 +18,11 @@ from .curate.decisions import decide as decide
 from .curate.decisions import separate as separate
 from .curate.decisions import undo as undo
 from .curate.review.server import review as review
+from .datasets.access import catalog_frame as catalog_frame
+from .datasets.access import tf_dataset as tf_dataset
+from .datasets.exporting import export_dataset as export_dataset
 from .datasets.importing import import_images as import_images
+from .datasets.layouts.layout import LayoutOptions as LayoutOptions
 from .datasets.manifest import read_dataset as read_dataset
 from .evaluate.comparison import compare_runs as compare_runs
 from .evaluate.evaluation import evaluate_run as evaluate_run
@@ -38,6 +42,7 @@ from .pipeline.experiments.study import StudyOptions as StudyOptions
 from .pipeline.experiments.study import study_experiment as study_experiment
 from .pipeline.run import RunOptions as RunOptions
 from .pipeline.run import run_all as run_all
+from .pipeline.stats import stats as stats
 from .pipeline.status import status as status
 from .split.splitter import group_folds as group_folds
 from .split.splitter import split_groups as split_groups

@@ -19,6 +19,7 @@ from birds.cli import (
     models,
     predict,
     run,
+    stats,
     train,
 )
 from birds.cli.common import Outcome, as_command
@@ -29,6 +30,7 @@ COMMANDS: dict[str, Callable[..., Outcome]] = {
     "crawl": crawl.crawl,
     "import": collect.import_images,
     "status": collect.status,
+    "stats": stats.stats,
     "curate": curate.curate,
     "review": curate.review,
     "classes": curate.classes,

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from birds.core.catalog import Original, Provenance
+from birds.core.catalog import Catalog, Original, Provenance
 from birds.core.errors import BadImageError, RequestError
 from birds.core.files import content_hash
 from birds.core.images import read_image_bytes
@@ -19,6 +19,8 @@ from birds.datasets.species import known_aliases
 from birds.split.rules import SHOWCASE, SPLITS
 
 _COMMIT_EVERY = 500
+
+_Met = tuple[str, int, Provenance]  # An image's hash, and its class.
 
 
 @dataclass(frozen=True)
@@ -55,38 +57,59 @@ def _without_variants(layout: Layout) -> Layout:
 def _add_layout(project: Project, layout: Layout, origin: str) -> ImportResult:
     catalog = project.catalog
     skipped = dict(layout.skipped)
-    class_ids: dict[str, int] = {}
-    splits: Counter[str] = Counter()
+    class_of = cache(lambda label: catalog.class_id(label, known_aliases(label)))
+    met: list[_Met] = []
     added = 0
-    store = partial(_store, project, catalog.originals())
+    stored = parallel_map(partial(_store, project, catalog.originals()), layout.files, "Importing")
     with catalog.db:
-        stored = parallel_map(store, layout.files, "Importing")
         for file, image in zip(layout.files, stored, strict=True):
             if isinstance(image, BadImageError):
                 skipped[file.source] = image.reason
                 continue
-            label = str(file.label)
-            if label not in class_ids:
-                class_ids[label] = catalog.class_id(label, known_aliases(label))
-            added += catalog.add(image, class_ids[label], _provenance(file, origin))
-            splits[file.split] += 1
-            if splits.total() % _COMMIT_EVERY == 0:
+            met.append((image.hash, class_of(file.label), _provenance(file, origin)))
+            added += catalog.add(image, *met[-1][1:])
+            if len(met) % _COMMIT_EVERY == 0:
                 catalog.db.commit()
+        replaced = _replace_earlier(catalog, origin, met)
         catalog.record_skipped(origin, skipped)
-    if not class_ids:
+    if not met:
         source = next(file.source for file in layout.files if file.label)
         raise RequestError(f"None of the images can be used. {source}: {skipped[source]}.")
     names = catalog.class_names()
+    splits = Counter(provenance.given_split for *_, provenance in met)
+    changes = f"Replaced what an earlier import of this path said: {replaced:,}."
     return ImportResult(
         imported=added,
         skipped=len(skipped),
-        already_present=splits.total() - added,
-        classes=sorted({names[number] for number in class_ids.values()}),
+        already_present=len(met) - added,
+        classes=sorted({names[class_id] for _, class_id, _ in met}),
         splits={split: splits[split] for split in (*SPLITS, SHOWCASE) if splits[split]},
         split_folders=layout.split_folders,
         skipped_files=skipped,
-        notes=layout.notes,
+        notes=[*layout.notes, changes] if replaced else layout.notes,
     )
+
+
+def _replace_earlier(catalog: Catalog, origin: str, met: list[_Met]) -> int:
+    """A label, split or credit that has been corrected must not live on beside the new one."""
+    now = {(key, class_id, p.source, p.given_split, p.tie): p for key, class_id, p in met}
+    images = {key for key, *_ in met}
+    rows = catalog.db.execute(
+        "SELECT id, hash, class_id, source, given_split, tie, page, author, licence"
+        " FROM entries WHERE origin = ?",
+        (origin,),
+    )
+    stale, credits = [], []
+    for row in rows:
+        if new := now.get(row[1:6]):
+            credit = (new.page, new.author, new.licence)
+            credits += [(*credit, row[0])] if any(credit) and credit != row[6:] else []
+        elif row[1] in images:
+            stale.append(row[:1])
+    catalog.db.executemany("DELETE FROM entries WHERE id = ?", stale)
+    update = "UPDATE entries SET page = ?, author = ?, licence = ? WHERE id = ?"
+    catalog.db.executemany(update, credits)
+    return len(stale) + len(credits)
 
 
 def _store(

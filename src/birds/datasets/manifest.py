@@ -78,6 +78,15 @@ def read_dataset(folder: Path) -> Dataset:
     return Dataset(folder, about["version"], crop, about["classes"], about["as_is"], files)
 
 
+def read_whole_dataset(folder: Path) -> Dataset:
+    """`read_dataset`, for work that needs every file to be there."""
+    dataset = read_dataset(folder)
+    for file in dataset.files:
+        if not (folder / file.path).is_file():
+            raise RequestError(f"{folder / file.path} is missing. Run 'birds build-dataset'.")
+    return dataset
+
+
 def read_manifest(path: Path) -> list[DatasetFile]:
     rows = read_table(path, dict.fromkeys(COLUMNS, ()), required=COLUMNS)
     return [DatasetFile(**row.cells) for row in rows]

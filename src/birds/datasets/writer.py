@@ -1,4 +1,4 @@
-"""Writing `dataset/`: crops, variants, the manifest and the credits."""
+"""Writing `dataset/`: crops, variants, the manifest, the credits and the card."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from birds.core.catalog import Entry
-from birds.core.files import atomic_folder
+from birds.core.files import atomic_folder, write_atomically
 from birds.core.images import load_image
 from birds.core.names import folder_names
 from birds.core.parallel import parallel_map
 from birds.core.tables import write_table
+from birds.datasets.card import UNKNOWN, dataset_card
 from birds.datasets.crop_store import StoredCrop, encode_jpeg
-from birds.datasets.manifest import ORIGINAL, Dataset, DatasetFile
+from birds.datasets.manifest import ATTRIBUTION_FILE, CARD_FILE, ORIGINAL, Dataset, DatasetFile
 from birds.datasets.variants import make_variant
 from birds.split.rules import SHOWCASE, SPLITS, TRAIN
-
-ATTRIBUTION_FILE = "attribution.csv"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +59,14 @@ def write_dataset(dataset: Dataset, crops: Mapping[str, StoredCrop], seed: int) 
 
         for _ in parallel_map(write, list(files_of), "Writing"):
             pass
-        _write_attribution(draft / ATTRIBUTION_FILE, dataset.files)
-        dataset.describe_in(draft)
+        write_descriptions(dataset, draft)
+
+
+def write_descriptions(dataset: Dataset, folder: Path, header: str = "", usage: str = "") -> None:
+    """The manifest, the credits and the card. An export adds its `header` and `usage` to that."""
+    _write_attribution(folder / ATTRIBUTION_FILE, dataset.files)
+    write_atomically(folder / CARD_FILE, header + dataset_card(dataset, usage))
+    dataset.describe_in(folder)
 
 
 def _write_photo(folder: Path, files: list[DatasetFile], crop: bytes, seed: int) -> None:
@@ -76,7 +81,7 @@ def _write_photo(folder: Path, files: list[DatasetFile], crop: bytes, seed: int)
 
 def _write_attribution(path: Path, files: Sequence[DatasetFile]) -> None:
     rows = (
-        (file.path, file.author or "unknown", file.licence or "unknown", file.page, file.source)
+        (file.path, file.author or UNKNOWN, file.licence or UNKNOWN, file.page, file.source)
         for file in files
         if file.variant == ORIGINAL and file.split != SHOWCASE
     )

@@ -53,7 +53,7 @@ def confusion_plot(counts: NDArray[np.integer], names: Sequence[str]) -> str:
     axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, interpolation="none")
     axes.set(xlabel="Predicted", ylabel="True", xticks=[], yticks=[])
     if len(names) <= MOST_NAMED_CLASSES:
-        labels = [_short(name) for name in names]
+        labels = [short_name(name) for name in names]
         axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(len(names)), labels)
         size = 9 if len(names) <= 25 else 6
@@ -99,7 +99,7 @@ def reliability_plot(bins: Sequence[tuple[float, float, int]]) -> str:
     return svg_uri(figure)
 
 
-def _short(name: str) -> str:
+def short_name(name: str) -> str:
     """Control characters are not allowed in SVG."""
     text = "".join(char if char.isprintable() else "?" for char in name)
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
