@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from birds.pipeline.build import BuildResult
 
 SizeOption = Annotated[int, typer.Option(help="The side of each crop, in pixels.")]
-CropOption = Annotated[str, typer.Option(help="center, or pad to keep the whole picture.")]
+CropOption = Annotated[
+    str,
+    typer.Option(
+        help="center, pad (the whole picture) or subject (the animal, found by a detector)."
+    ),
+]
 SplitSeedOption = Annotated[
     int | None, typer.Option(min=0, max=2**31 - 1, help="[default: as last time, else 0]")
 ]

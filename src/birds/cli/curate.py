@@ -52,7 +52,7 @@ def curate(
         lines.append("Nothing waits for a decision.")
     if result.decided:
         lines.append(f"Decided earlier: {result.decided:,}.")
-    if not result.model:
+    if not result.labels_checked:
         lines.append("No model was run, so wrong labels and other subjects were not looked for.")
     if result.flags_file:
         lines.append(f"Flags: {result.flags_file}")

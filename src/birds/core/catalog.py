@@ -78,9 +78,11 @@ class Catalog:
                 "PRAGMA journal_mode = WAL;"
                 f"BEGIN; {tables} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
             )
-        elif not self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'flags'").fetchone():
+        elif not self.db.execute(
+            "SELECT 1 FROM sqlite_master WHERE name = 'likenesses'"
+        ).fetchone():
             curate = resources.files("birds.core") / "schema" / "curate.sql"
-            self.db.executescript(curate.read_text(encoding="utf-8"))
+            self.db.executescript(curate.read_text().replace("TABLE", "TABLE IF NOT EXISTS"))
 
     def class_id(self, name: str, aliases: Iterable[str] = ()) -> int:
         """The class that answers to any of these names, made if new. It learns the others."""

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +21,19 @@ MIN_GROUPS = 5  # With fewer, a class says too little about its own members.
 _FOLDS = 10
 _PENALTY = 1.0
 _CALIBRATION_ROWS = 5000
-_LEAST_CHANCE_WRONG = 0.4
-_LEAST_LIKENESS = 0.33
+_LEAST_CHANCE_WRONG = 0.3
+_LEAST_LIKENESS = 0.25
 _CORE_LIKENESS = 0.7
+_LEAST_KINSHIP = 0.3
+_LEAST_KIND = 0.25  # A smaller share of a class cannot move its core.
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Both by row."""
+
+    flags: dict[int, Flag]
+    likeness: dict[int, float]  # To its own class; 1 is usual.
 
 
 def judged_classes(labels: Sequence[str], groups: Sequence[str]) -> list[str]:
@@ -29,48 +41,73 @@ def judged_classes(labels: Sequence[str], groups: Sequence[str]) -> list[str]:
     return sorted(name for name, size in sizes.items() if size >= MIN_GROUPS)
 
 
-def find_suspects(
-    features: Floats, labels: Sequence[str], groups: Sequence[str]
-) -> dict[int, Flag]:
-    """A flag for each doubtful row of the `judged_classes`."""
+def find_suspects(features: Floats, labels: Sequence[str], groups: Sequence[str]) -> Suspects:
+    """Judge the rows of the `judged_classes`."""
     names = judged_classes(labels, groups)
-    number = {name: at for at, name in enumerate(names)}
-    rows = np.flatnonzero([label in number for label in labels])
     if not names:
-        return {}
+        return Suspects({}, {})
+    number = {name: at for at, name in enumerate(names)}
+    rows = [row for row, label in enumerate(labels) if label in number]
     x, y = features[rows], np.array([number[labels[row]] for row in rows])
     x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
     likeness = _likeness(x, y, len(names))
-    strange = likeness < _LEAST_LIKENESS
+    own = dict(zip(rows, likeness[np.arange(len(y)), y].tolist(), strict=True))
+    nearest = likeness.max(axis=1).clip(0)
     flags = {
-        int(row): doubt(OUTLIER, 1 - max(value, 0), f"unlike every class ({value:.0%} alike)")
-        for row, value in zip(rows[strange], likeness[strange], strict=True)
+        row: doubt(OUTLIER, 1 - value, f"only {value:.0%} as like any class as its photos are")
+        for row, value in zip(rows, nearest, strict=True)
+        if value < _LEAST_LIKENESS
     }
     if len(names) > 1:
-        rows, x, y = rows[~strange], x[~strange], y[~strange]
+        sound = nearest >= _LEAST_LIKENESS
+        rows, x, y = list(compress(rows, sound)), x[sound], y[sound]
         scores = out_of_fold_scores(x, y, [groups[row] for row in rows], len(names))
-        wrong, likeliest = _chance_wrong(scores, y), scores.argmax(axis=1)
-        for at in np.flatnonzero((wrong > _LEAST_CHANCE_WRONG) & (likeliest != y)):
-            reason = "a model that never saw it chooses another class"
-            flags[int(rows[at])] = doubt(LABEL, wrong[at], reason, names[likeliest[at]])
-    return flags
+        reason = "a model that never saw it chooses another class"
+        for row, wrong, best in zip(rows, _chance_wrong(scores, y), scores.argmax(1), strict=True):
+            if wrong > _LEAST_CHANCE_WRONG and names[best] != labels[row]:
+                flags[row] = doubt(LABEL, wrong, reason, names[best])
+    return Suspects(flags, own)
 
 
 def _likeness(x: Floats, y: Integers, classes: int) -> Floats:
-    """Each row's cosine to the nearest class's centre, as a share of what is usual there.
+    """Each row's cosine to each class's centre, as a share of what is usual there.
 
     Junk comes in kinds, so it is near its neighbours. It is not near the core of a class.
     """
     centres = np.empty((classes, x.shape[1]), x.dtype)
+    total = x.sum(axis=0)
     for label in range(classes):
-        core = members = x[y == label]
+        members = x[y == label]
+        core = members = (
+            _true_kind(members, total - members.sum(axis=0)) if classes > 1 else members
+        )
         for _ in range(3):
             centre = core.mean(axis=0)
             cosines = members @ centre
             usual = max(np.median(cosines), 1e-6)
             core = members[cosines >= min(_CORE_LIKENESS * usual, cosines.max())]
         centres[label] = centre / usual
-    return (x @ centres.T).max(axis=1)
+    return x @ centres.T
+
+
+def _true_kind(members: Floats, others: Floats) -> Floats:
+    """Of a class that holds two kinds, one of them unrelated to all `others`, the other kind.
+
+    A search for "star" can bring as many singers as starlings.
+    """
+    centred = members - members.mean(axis=0)
+    axis = centred[np.square(centred).sum(axis=1).argmax()]
+    for _ in range(8):  # Turns it towards the direction of greatest spread.
+        axis = centred @ axis @ centred / max(float(axis @ axis) ** 0.5, 1e-12)
+    halves = members[centred @ axis > 0], members[centred @ axis <= 0]
+    if min(map(len, halves)) < max(_LEAST_KIND * len(members), MIN_GROUPS):
+        return members
+    first, second = (half.mean(axis=0) for half in halves)
+    kinship = [float(centre @ others / np.linalg.norm(centre)) for centre in (first, second)]
+    unlike = first @ second < _LEAST_LIKENESS * max(first @ first, second @ second)
+    if unlike and min(kinship) < _LEAST_KINSHIP * max(kinship):
+        return halves[int(np.argmax(kinship))]
+    return members
 
 
 def out_of_fold_scores(x: Floats, y: Integers, groups: Sequence[str], classes: int) -> Floats:

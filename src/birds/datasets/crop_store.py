@@ -55,7 +55,7 @@ def store_crops(
 
 
 def _cut(original: bytes, crop: Crop) -> bytes:
-    pixels, info = load_with_info(original, min_side=crop.size)
+    pixels, info = load_with_info(original, min_side=crop.least_side)
     # A file that is a finished crop already would only lose by being compressed again.
     if info.plain_jpeg and info.width == info.height == crop.size:
         return original

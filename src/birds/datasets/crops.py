@@ -5,18 +5,24 @@ from pathlib import Path
 from typing import cast
 
 import cv2
+import numpy as np
 
 from birds.core.errors import RequestError, unknown_name
 from birds.core.images import Pixels, load_image
 
 MIN_SIZE, MAX_SIZE = 32, 1024
-CROP_MODES = ("center", "pad")
+CROP_MODES = ("center", "pad", "subject")
 _PADDING = (128, 128, 128)
+_MARGIN = 0.08  # Of the subject's longer side, at each edge.
+_MOST_ZOOM = 3
 
 
 @dataclass(frozen=True)
 class Crop:
-    """`center` cuts the largest square from the middle; `pad` fits the whole picture on grey."""
+    """`center` cuts the largest square from the middle; `pad` fits the whole picture on grey.
+
+    `subject` cuts a square that holds the whole animal, and pads where it finds none.
+    """
 
     size: int = 224
     mode: str = "center"
@@ -27,16 +33,40 @@ class Crop:
         if self.mode not in CROP_MODES:
             raise unknown_name("crop", self.mode, CROP_MODES)
 
+    @property
+    def least_side(self) -> int:
+        """The shorter side at which a picture is decoded before it is cut."""
+        return self.size * (_MOST_ZOOM if self.mode == "subject" else 1)
+
     def key(self, file_hash: str) -> str:
         """The name of this crop of a file in a cache of features."""
         return f"{file_hash}-{self.mode}"
 
     def load(self, source: Path | bytes) -> Pixels:
         """Decode a picture no larger than needed, and cut it. Raises `BadImageError`."""
-        return self.cut(load_image(source, min_side=self.size))
+        return self.cut(load_image(source, min_side=self.least_side))
 
     def cut(self, pixels: Pixels) -> Pixels:
-        return self._pad(pixels) if self.mode == "pad" else self._center(pixels)
+        # A finished crop stays as it is, so a model sees a dataset's file as it sees the original.
+        if self.mode == "center" or pixels.shape[:2] == (self.size, self.size):
+            return self._center(pixels)
+        if self.mode == "pad":
+            return self._pad(pixels)
+        from birds.datasets.subjects import find_subject  # Loads a network's runtime.
+
+        return self.around(pixels, find_subject(pixels) or (0, 0, 1, 1))
+
+    def around(self, pixels: Pixels, box: tuple[float, float, float, float]) -> Pixels:
+        """The square around a box (left, top, right, bottom, in shares), padded only if need be."""
+        whole = np.array(pixels.shape[1::-1])
+        start, end = box[:2] * whole, box[2:] * whole
+        subject, short = (end - start).max(), whole.min()
+        side = max(subject * (1 + 2 * _MARGIN), short / _MOST_ZOOM, self.size)
+        # The margin gives way before the picture is padded, but for a little that a box may miss.
+        side = min(side, max(short, subject * (1 + _MARGIN)))
+        width, height = sides = np.minimum(round(side), whole)
+        left, top = np.rint((start + end - sides) / 2).clip(0, whole - sides).astype(int)
+        return self._pad(pixels[top : top + height, left : left + width])
 
     def _center(self, pixels: Pixels) -> Pixels:
         height, width = pixels.shape[:2]

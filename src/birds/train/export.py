@@ -27,6 +27,8 @@ _PHOTOS_CHECKED = 3
 _CROPS = {
     "center": "cut the largest square from the middle, and resize it",
     "pad": "resize until the longer side fits, and centre it on grey (128, 128, 128)",
+    "subject": "cut a square that holds the whole subject and a small margin, filled out with grey "
+    "(128, 128, 128), and resize it; in Python, birds.datasets.crops.Crop(size, 'subject').load",
 }
 
 

@@ -46,7 +46,7 @@ class Workspace:
 
 def file_sample(path: Path, crop: Crop, label: int = -1, group: str = "") -> Sample:
     """A file's crop, named by its content. Raises `BadImageError` if it cannot be read."""
-    key = f"{content_hash(read_image_bytes(path))}-{crop.mode}"
+    key = crop.key(content_hash(read_image_bytes(path)))
     return Sample(key, partial(crop.load, path), label, group)
 
 

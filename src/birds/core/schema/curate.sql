@@ -4,6 +4,12 @@ CREATE TABLE qualities (
     quality REAL NOT NULL
 ) WITHOUT ROWID;
 
+-- How like the rest of its class a photograph is, by the model. 1 is usual.
+CREATE TABLE likenesses (
+    hash TEXT PRIMARY KEY REFERENCES images,
+    likeness REAL NOT NULL
+) WITHOUT ROWID;
+
 -- Doubts about a photograph, stored on its best copy.
 CREATE TABLE flags (
     hash TEXT NOT NULL REFERENCES images,

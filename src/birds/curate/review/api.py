@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cv2
 
 from birds.core.catalog import Original
 from birds.core.errors import RequestError
-from birds.core.images import load_image
+from birds.core.images import Pixels, load_image
 from birds.core.project import open_project
 from birds.curate import decisions
 from birds.curate.flags import ISSUES
@@ -24,12 +24,14 @@ def collection(root: Path, only: Iterable[str] | None = None) -> dict[str, Any]:
     with open_project(root, lock=False) as project:
         catalog = project.catalog
         names, dropped = catalog.class_names(), catalog.dropped_classes()
+        likeness = dict(catalog.db.execute("SELECT hash, ROUND(likeness, 3) FROM likenesses"))
+        photos = photographs(catalog, catalog.all_entries(only))
         return {
             "project": root.name,
             "issues": ISSUES,
             "classes": sorted({names[number] for number in names.keys() - dropped}),
             "labelsChecked": backlog(catalog, ()).labels_checked,
-            "photos": list(map(_plain, photographs(catalog, catalog.all_entries(only)))),
+            "photos": [_plain(photo, likeness.get(photo.image.hash, 1)) for photo in photos],
         }
 
 
@@ -59,15 +61,16 @@ def picture(root: Path, image: str, size: str) -> bytes:
     scale = min(1, PICTURE_SIDES[size] / max(sides))
     wanted = [max(1, round(side * scale)) for side in sides]
     pixels = load_image(project.original_path(original), min_side=min(wanted))
-    return encode_jpeg(cv2.resize(pixels, wanted, interpolation=cv2.INTER_AREA))
+    return encode_jpeg(cast(Pixels, cv2.resize(pixels, wanted, interpolation=cv2.INTER_AREA)))
 
 
-def _plain(photo: Photograph) -> dict[str, Any]:
+def _plain(photo: Photograph, likeness: float) -> dict[str, Any]:
     """Files and flags are lists and not objects, which halves what the page must load."""
     distinct = {(entry.image.hash, entry.given_label): entry for entry in photo.entries}.values()
     return {
         "state": photo.state,
         "label": photo.label,
+        "likeness": likeness,
         "files": [
             (e.image.hash, e.given_label, e.provenance.source, e.image.width, e.image.height)
             for e in distinct

@@ -49,10 +49,10 @@ export class Collection {
   }
 }
 
-// The worst first, and those that are decided last.
+// The flagged first, then the least like their class, and last those that are decided.
 export function cardsOf(view) {
   const rank = (photo) => (photo.decided ? -1 : (photo.flags[0]?.score ?? 0));
-  const photos = view.photos.toSorted((a, b) => rank(b) - rank(a));
+  const photos = view.photos.toSorted((a, b) => rank(b) - rank(a) || a.likeness - b.likeness);
   return photos.flatMap((photo) => {
     if (view.id === "copies") return photo.files;
     const ofEachLabel = new Map(photo.files.toReversed().map((file) => [file.given, file]));
@@ -72,10 +72,11 @@ function viewsOf(photo) {
   return ids;
 }
 
-function unpack({ state, label, files, flags }) {
+function unpack({ state, label, likeness, files, flags }) {
   return {
     state,
     label,
+    likeness,
     decided: DECIDED.includes(state),
     files: files.map(([hash, given, source, width, height]) => ({ hash, given, source, width, height })),
     flags: flags.map(([issue, score, reason, suggestion]) => ({ issue, score, reason, suggestion })),
