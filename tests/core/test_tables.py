@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from birds.core.errors import RequestError
-from birds.core.tables import read_table, write_table
+from birds.core.tables import group_tie, read_table, write_table
 
 COLUMNS = {"url": ("link",), "label": ("species",), "group": ()}
 
@@ -23,6 +23,7 @@ def read(tmp_path, content):
         "\ufeffsep=;\r\nURL;Label;\r\na,1;Möwe;\r\n;;\r\nb;tit;\r\n",
         "My list, 2024\n\nSpecies\tnote\tLink\nMöwe\t\ta,1\ntit\tsmall\tb",
         " url | label \r a,1 | Möwe \r url | label \r b | tit \r",
+        "```\n|url|label|\n|---|---|\n|a,1|Möwe\0|\n|b|\u200btit|\n```\n",
         'url, label, group\n"a,1", "Möwe"\nb, tit\n',
     ],
 )
@@ -45,6 +46,12 @@ def test_tables_as_people_save_them(tmp_path, text):
 def test_a_doubtful_table_gets_a_message(tmp_path, content, message):
     with pytest.raises(RequestError, match=message):
         read(tmp_path, content)
+
+
+def test_spellings_of_a_group_are_one_tie_and_no_value_is_none():
+    assert len({group_tie(cell) for cell in ("12", "12.0", "12,0", "\uff11\uff12")}) == 1
+    assert group_tie("Site A") == group_tie("site_a") != group_tie("site b")
+    assert {group_tie(cell) for cell in ("", "NA", "n/a", "NaN", "#REF!", "-")} == {""}
 
 
 @given(st.text("a=+-@',;\"\n é", min_size=1).filter(lambda text: text == text.strip()))

@@ -66,6 +66,11 @@ LAYOUTS = {
     "a split with one class": split_set(train="train") | {"val/cat/walk/1.jpg": "cat/val"},
     "classes called photo, mask, unknown": classes("photo", "mask", "unknown"),
     "a class called data": classes("data", "logo", "text"),
+    "sexes and years inside classes": {
+        f"{label}/{part}/1.jpg": f"{label}/-"
+        for label in ("tit", "jay")
+        for part in ("male", "female", "2021", "2022-05")
+    },
     "parts": classes("cat", "dog", pattern="part1/{}/1.jpg")
     | classes("cat", "dog", pattern="part2/{}/1.jpg"),
     "dog breeds": {"001.Affenpinscher/1.jpg": "Affenpinscher/-", "002.Akita/1.jpg": "Akita/-"},
@@ -116,6 +121,12 @@ def test_two_levels_that_could_both_be_the_class_need_a_choice(tmp_path):
         layout_of(tmp_path).require_labels("leaves")
     assert meanings(layout_of(tmp_path, labels="subfolders"))["grey/oak/1.jpg"] == "oak/-"
     assert meanings(layout_of(tmp_path, labels="folders"))["grey/oak/1.jpg"] == "grey/-"
+
+
+def test_folds_are_not_taken_for_classes(tmp_path):
+    for fold in range(5):
+        make_tree(tmp_path, pictures(*split_set(f"fold{fold}/", train="train", test="test")))
+    assert "or, inside those, cat, dog" in layout_of(tmp_path).doubt
 
 
 def test_folders_inside_a_class_are_that_class_with_a_note(tmp_path):

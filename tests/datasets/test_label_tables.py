@@ -46,6 +46,12 @@ def test_a_competition_with_the_same_ids_in_train_and_test(tmp_path):
     assert meanings(layout_of(tmp_path / "trainLabels.csv")) == labelled
 
 
+def test_the_label_tells_namesakes_in_class_folders_apart(tmp_path):
+    table = "file,label,split\n1.jpg,cat,train\n1.jpg,dog,test\n"
+    layout = layout_of(make_tree(tmp_path, pictures("cat/1.jpg", "dog/1.jpg") | {"t.csv": table}))
+    assert meanings(layout) == {"cat/1.jpg": "cat/train", "dog/1.jpg": "dog/test"}
+
+
 def test_a_table_for_each_split(tmp_path):
     tables = {"train.csv": "path,label\na,cat\n", "Validation_set.csv": "path,label\nBé,dog\n"}
     assert meanings(layout_of(make_tree(tmp_path, PHOTOS | tables))) == WANTED
@@ -102,6 +108,13 @@ def test_a_table_that_disagrees_with_the_folders_needs_a_choice(tmp_path):
     assert meanings(layout_of(tmp_path / "t.csv"))["cat/2.jpg"] == "dog/-"
 
 
+def test_a_table_outranks_folders_that_have_nothing_to_do_with_it(tmp_path):
+    rows = {f"{site}/{n}.jpg": label for site in "ab" for n, label in enumerate(("fox", "elk"))}
+    table = "path,label\n" + "".join(f"{path},{label}\n" for path, label in rows.items())
+    layout = layout_of(make_tree(tmp_path, pictures(*rows, "a/9.jpg") | {"t.csv": table}))
+    assert {file.source: file.label for file in layout.files} == rows | {"a/9.jpg": None}
+
+
 def test_a_missing_file_is_not_replaced_by_its_namesake(tmp_path):
     files = pictures("1.jpg", "2.jpg", "old/3.jpg", "a/4.jpg", "b/4.jpg")
     table = "path,label\n1.jpg,x\n2.jpg,y\n3.jpg,x\n"
@@ -134,6 +147,7 @@ def test_another_column_of_labels(tmp_path):
     [
         ("photos/a.jpg,cat\nphotos/Bé.JPG,dog\n", "Give it a header row"),
         ("path,label,split\na,cat,fold 3\n", "line 2: 'fold 3' is no split"),
+        ("path,label,use\na,cat,train\na,cat,test\nBé,dog,tesst\n", "'tesst' is no split"),
         ("path,label\na,cat, tabby\n", "line 2 has more cells"),
         ("path;label\nBé;dog\n".encode("cp1252"), "Save it as 'CSV UTF-8'"),
     ],

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ MAX_TABLE_BYTES = 1_000_000_000
 MAX_LINES_ABOVE_HEADER = 100
 
 _SEPARATORS = ",;\t|"
+_PADDING = string.whitespace + "\0\xa0\u200b\u3000\ufeff"
+_NO_VALUE = re.compile(r"|n/?a|nan|null|[?-]|#(n/a|ref!|value!|name\?|div/0!|num!|null!)", re.I)
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -95,7 +98,7 @@ def _split(
     records, line = [], first_line
     try:
         for cells in reader:
-            records.append((line, [_unescape(cell.strip()) for cell in cells]))
+            records.append((line, [_unescape(cell.strip(_PADDING)) for cell in cells]))
             line = first_line + reader.line_num
     except csv.Error as error:
         raise RequestError(f"{name}, line {line}: {error}. Check its quotation marks.") from error
@@ -112,8 +115,19 @@ def _rows(
                 f"{name}, line {line} has more cells than the header. "
                 "Put quotation marks around a value that contains the separator."
             )
-        if any(cells) and cells != header:
+        # Ruled lines count as empty.
+        if any(map(str.isalnum, "".join(cells))) and cells != header:
             yield line, cells[:width] + [""] * (width - len(cells))
+
+
+def has_value(cell: str) -> bool:
+    """False for what people, R, pandas and spreadsheets write where they know nothing."""
+    return not _NO_VALUE.fullmatch(cell)
+
+
+def group_tie(cell: str) -> str:
+    """The tie for a `group` cell. Two spellings of one group would let it cross the splits."""
+    return f"list/{re.sub(r'[.,]0$', '', name_key(cell))}" if has_value(cell) else ""
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from birds.core.errors import RequestError
-from birds.core.tables import read_table
+from birds.core.tables import group_tie, read_table
 from birds.crawler import licences
 from birds.crawler.candidates import Candidate
 
@@ -30,7 +30,7 @@ def read_url_list(path: Path, allowed: tuple[str, ...]) -> list[tuple[str, Candi
             page,
             author,
             licence,
-            tie=group and f"list/{group}",
+            tie=group_tie(group),
             identity=url,
             unwanted=licences.objection(licence, allowed),
         )

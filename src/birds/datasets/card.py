@@ -76,7 +76,9 @@ def _splits(dataset: Dataset, photos: list[DatasetFile]) -> str:
 def _classes(dataset: Dataset, photos: list[DatasetFile]) -> str:
     counts = Counter((file.label, file.split) for file in photos)
     splits = list(dict.fromkeys(file.split for file in photos))
-    rows = ((label, *(counts[label, split] for split in splits)) for label in dataset.classes)
+    rows: list[list[str | int]] = [
+        [label, *(counts[label, split] for split in splits)] for label in dataset.classes
+    ]
     return "Photos, without their variants.\n\n" + _table(("Class", *splits), rows)
 
 

@@ -75,7 +75,7 @@ def write_image_folder(dataset: Dataset, folder: Path) -> None:
             for file in dataset.split(split):
                 row = {"file_name": file.path.partition("/")[2], **_details(file)}
                 metadata.write(json.dumps(row) + "\n")
-    header = _front_matter(dataset, "{split}/**", _features(dataset))
+    header = _front_matter(dataset, "{split}/**", features=_features(dataset))
     write_descriptions(dataset, folder, header, _HUGGING_FACE_USE)
 
 
@@ -117,9 +117,7 @@ def _features(dataset: Dataset) -> list[dict[str, object]]:
     return [{"name": name, "dtype": label if name == "label" else t} for name, t in types.items()]
 
 
-def _front_matter(
-    dataset: Dataset, pattern: str, features: list[dict[str, object]] | None = None
-) -> str:
+def _front_matter(dataset: Dataset, pattern: str, **settings: object) -> str:
     """The card's YAML header, written as JSON values, which YAML reads.
 
     Without the listed splits, Hugging Face would guess them from every folder's name, and a class
@@ -129,12 +127,8 @@ def _front_matter(
         {"split": "validation" if split == VAL else split, "path": pattern.format(split=split)}
         for split in _splits(dataset)
     ]
-    fields: dict[str, object] = {
-        "task_categories": ["image-classification"],
-        "configs": [{"config_name": "default", "data_files": data_files}],
-    }
-    if features:
-        fields["dataset_info"] = {"features": features}
+    config = {"config_name": "default", "data_files": data_files, **settings}
+    fields = {"task_categories": ["image-classification"], "configs": [config]}
     lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items())
     return f"---\n{''.join(lines)}---\n\n"
 

@@ -115,7 +115,7 @@ def _brightness(
         except BadImageError as error:
             return error.reason
 
-    failed = {}
+    failed: dict[Original, str] = {}
     with open_cache(project.cache_folder / "stats.sqlite") as cache:
         stored = ((image, cache.get(_BRIGHTNESS, image.hash)) for image in images)
         known = {image: float(value) for image, value in stored if value}

@@ -43,7 +43,7 @@ def spread_plot(sides: Sequence[int], shapes: Sequence[float], brightness: Seque
     side, shape, grey = figure.subplots(1, 3)
     _doubling_histogram(side, sides, "Shorter side (pixels)")
     _doubling_histogram(shape, shapes, "Width over height")
-    grey.hist(brightness, 32, (0, 256), color=BLUE)
+    grey.hist(brightness, 32, range=(0, 256), color=BLUE)
     grey.set(xlabel=_BRIGHTNESS)
     side.set(ylabel="Images")
     for axes in (side, shape, grey):
@@ -54,7 +54,7 @@ def spread_plot(sides: Sequence[int], shapes: Sequence[float], brightness: Seque
 def _doubling_histogram(axes: Axes, values: Sequence[float], title: str) -> None:
     powers = np.log2(values)
     low, high = np.floor(powers.min() - 0.1), np.ceil(powers.max() + 0.1)
-    axes.hist(powers, 33, (low, high), color=BLUE)
+    axes.hist(powers, 33, range=(low, high), color=BLUE)
     axes.set(xlabel=title, xlim=(low, high))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda power, _: f"{2**power:g}"))

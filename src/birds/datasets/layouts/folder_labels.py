@@ -10,13 +10,14 @@ from birds.core.errors import some_of
 from birds.core.names import name_key
 from birds.datasets.layouts.folder_tree import Place, find_places
 from birds.datasets.layouts.layout import FOLDERS, NAMES, SUBFOLDERS, LabelledFile, Layout
-from birds.datasets.layouts.split_names import split_named, words_in
+from birds.datasets.layouts.split_names import split_named
 from birds.datasets.listing import IMAGE_SUFFIX, Listing
 
 _NUMBERED_CLASS = re.compile(r"\d+\.\s*(?=[^\W\d_])")
 _CLASS_IN_NAME = re.compile(
     r"(?P<label>[^\W\d_]\D*?)(?P<mark>[._ -]*)\(?\d+\)?|(?P<dotted>[^.]*[^\W\d_][^.]*)\.\d+"
 )
+_PART_OF_CLASS = re.compile(r"(19|20)\d\d[\d .]*|(fe)?males?|adults?|juveniles?|young")
 # What cameras, phones and browsers call a picture.
 _NO_CLASS = re.compile(
     r"images?|imgs?|mvimg|photos?|pics?|pictures?|files?|dsc\w?|dcim|pxl|gopr|dji|imag|pict|pano"
@@ -72,11 +73,17 @@ def _without_second_tree(folders: Folders) -> Folders:
     return {s: names[1:] if names and names[0] in trees else names for s, names in folders.items()}
 
 
+def _may_be_class(subfolder: str) -> bool:
+    """Years and sexes divide a class. Small numbers are what many datasets call their classes."""
+    return not _PART_OF_CLASS.fullmatch(name_key(subfolder))
+
+
 def _doubt(folders: Folders) -> str:
     inside = _subfolders(folders)
-    uses = Counter(name for held in inside.values() for name in held if words_in(name))
+    below = (held for held in inside.values() if "" not in held)
+    uses = Counter(name for held in below for name in held if _may_be_class(name))
     shared = sorted(name for name, count in uses.items() if count > 1)
-    if len(shared) > 1 and 2 * len(shared) > len(uses) and len(shared) + 1 >= len(inside):
+    if len(shared) > 1 and 2 * len(shared) >= len(uses):
         return (
             f"The classes could be the folders {some_of(sorted(inside), 4)} or, inside those, "
             f"{some_of(shared, 4)}. Choose with 'birds import --labels folders' or '--labels "
@@ -140,7 +147,7 @@ def _labels_in_names(sources: Collection[str]) -> dict[str, str]:
     by_folder: dict[str, dict[str, str]] = defaultdict(dict)
     for source in sources:
         by_folder[source.rpartition("/")[0]][source] = _label_in_name(source)
-    labels = {}
+    labels: dict[str, str] = {}
     for found in by_folder.values():
         named = {source: label for source, label in found.items() if label}
         if 2 * len(named) > len(found):

@@ -118,7 +118,9 @@ def _renaming(
     swapped = any(folder != label and label in folders for folder, label in keys)
     if len(keys) == len(folders) == len(labels) and not swapped:
         return ({} if all(map(str.isdigit, labels)) else dict(examples.keys())), ""
-    if len(folders) == 1 and folders.isdisjoint(labels):
+    # As with a folder for each camera, in which every class turns up.
+    unrelated = len(folders) == 1 or len(keys) > max(len(folders), len(labels))
+    if unrelated and folders.isdisjoint(labels):
         return None, ""
     folder, label = next(pair for pair in examples if class_key(pair[0]) != class_key(pair[1]))
     return None, (

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from birds.core.errors import RequestError, some_of
 from birds.core.names import name_key
-from birds.core.tables import Table, open_table, read_text
+from birds.core.tables import Table, has_value, open_table, read_text
 from birds.datasets.layouts.split_names import split_mentioned, split_named
 
 MAX_LABEL_LENGTH = 200
@@ -34,7 +35,6 @@ _OTHER_HEADINGS = {
     "licence": ("licence", "license"),
     "url": ("url", "image url", "source"),
 }
-_NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
 _SAMPLE = 200
 
 
@@ -69,7 +69,9 @@ class LabelTable:
             name if name_key(heading) == name else f"{name} from '{heading}'"
             for name, heading in self.columns.items()
         )
-        return f"Read from {self.source}: {', '.join(read) or 'path'}."
+        unused = [heading for heading in self.headings if heading not in self.columns.values()]
+        rest = f" Not used: {some_of(unused)}." if unused else ""
+        return f"Read from {self.source}: {', '.join(read) or 'path'}.{rest}"
 
     def missing_labels(self) -> str:
         found = f" Its columns are: {some_of(self.headings, 12)}." if self.headings else ""
@@ -134,17 +136,19 @@ def _path_column(table: Table, label: int | None, is_file: Callable[[str], bool]
 
 
 def _split_column(table: Table, label: int | None) -> int | None:
-    """Whatever its heading, a column of nothing but `train`, `test` and the like."""
+    """Whatever its heading, a column that mostly says `train`, `test` and the like."""
     for at in range(len(table.header)):
-        values = {cells[at].lower() for _, cells in table.rows} - _NOTHING
-        if at != label and 0 < len(values) < 10 and all(map(split_named, values)):
+        values = _sample([cells[at] for _, cells in table.rows if has_value(cells[at])])
+        splits = Counter(map(split_named, values))
+        others = splits.pop("", 0)
+        if at != label and splits.total() > others and (len(splits) > 1 or not others):
             return at
     return None
 
 
 def _claim(source: str, line: int, cells: dict[str, str]) -> Claim:
     path = cells.pop("path")
-    cells = {name: cell for name, cell in cells.items() if cell.lower() not in _NOTHING}
+    cells = {name: cell for name, cell in cells.items() if has_value(cell)}
     label = " ".join(unicodedata.normalize("NFC", cells.pop("label", "")).split())
     given = cells.pop("split", "")
     if given and not split_mentioned(given):

@@ -23,7 +23,7 @@ def read_named_table(path: Path, options: LayoutOptions) -> Layout:
     if table is None:
         raise RequestError(
             f"{source} names no image that is there. It needs a header row with 'path' and "
-            "'label', and paths that start from its own folder."
+            "'label' and, under that, rows whose paths start from its own folder."
         )
     files = [
         replace(file, split=file.split or matcher.files[file.source].split)

@@ -4,6 +4,7 @@ import posixpath
 from dataclasses import replace
 
 from birds.core.errors import RequestError
+from birds.core.tables import group_tie
 from birds.datasets.layouts.layout import LabelledFile, Layout
 from birds.datasets.manifest import (
     DESCRIPTION_FILE,
@@ -60,7 +61,7 @@ def _with_manifest(layout: Layout, prefix: str, rows: list[DatasetFile]) -> Layo
 def _credited(file: LabelledFile, row: DatasetFile) -> LabelledFile:
     return replace(
         file,
-        tie=f"list/{row.group}",
+        tie=group_tie(row.group),
         page=row.page,
         author=row.author,
         licence=row.licence,

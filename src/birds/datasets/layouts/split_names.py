@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from birds.core.names import name_key
 from birds.split.rules import SHOWCASE, TEST, TRAIN, VAL
 
 _SPLIT_WORDS = {
@@ -15,7 +16,7 @@ _PLAIN = r"sets?|data|dataset|datasets|images?|imgs?|photos?|pics?|files?|split|
 
 
 def words_in(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return re.findall(r"[^\W\d_]+", name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
 @lru_cache(maxsize=4096)

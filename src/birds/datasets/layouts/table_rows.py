@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from birds.core.errors import some_of
 from birds.core.names import name_key
+from birds.core.tables import group_tie
 from birds.datasets.layouts.file_finder import FileFinder
 from birds.datasets.layouts.label_tables import Claim, LabelTable, read_label_table, split_in_name
 from birds.datasets.layouts.layout import LabelledFile, Layout
@@ -38,27 +39,30 @@ class RowMatcher:
         beside = [self._finder.beside(claim.path, table.folder) for claim in table.claims]
         # Where the paths are right as they stand, a namesake must not replace a missing file.
         search = 2 * sum(map(bool, beside)) <= len(beside)
-        hint = split_in_name(table.source)
+        hint, candidates = split_in_name(table.source), lru_cache(10_000)(self._candidates)
         for claim, found in zip(table.claims, beside, strict=True):
             if not found and search and claim.path:
-                anywhere = self._finder.anywhere(claim.path, table.folder)
-                found = self._likeliest(anywhere, claim.label, claim.split or hint)
+                by_class = candidates(claim.path, table.folder, claim.split or hint)
+                found = by_class.get(class_key(claim.label)) or by_class[""]
             if len(found) == 1:
                 yield _described(self.files[found[0]], claim, split)
             else:
                 why = f"could be {some_of(found, 2)}" if found else "not found"
                 self.skipped[f"{table.source}, line {claim.line}"] = f"'{claim.path[:200]}' {why}"
 
-    def _likeliest(self, found: list[str], label: str, split: str) -> list[str]:
-        """`1.jpg` of `train.csv` is the one in `train/`, and never the one in `test/`."""
-        files = [self.files[source] for source in found]
+    def _candidates(self, cell: str, folder: str, split: str) -> dict[str, list[str]]:
+        """The pictures that a cell may mean, by their folder's class, and under "" all of them.
+
+        `1.jpg` of `train.csv` is the one in `train/`, and never the one in `test/`.
+        """
+        files = [self.files[source] for source in self._finder.anywhere(cell, folder)]
         if split == TRAIN:
             files = [file for file in files if file.split != TEST]
-        if len(files) > 1 and split:
-            files = [file for file in files if file.split == split] or files
-        if len(files) > 1 and label:
-            files = [file for file in files if class_key(file.label) == class_key(label)] or files
-        return [file.source for file in files]
+        files = [file for file in files if split and file.split == split] or files
+        by_class = defaultdict(list)
+        for file in files:
+            by_class[class_key(file.label)].append(file.source)
+        return by_class | {"": [file.source for file in files]}
 
 
 @lru_cache(maxsize=100_000)
@@ -92,7 +96,7 @@ def _described(file: LabelledFile, claim: Claim, split: str) -> LabelledFile:
         file.source,
         label=claim.label or None,
         split=claim.split or split,
-        tie=claim.group and f"list/{claim.group}",
+        tie=group_tie(claim.group),
         page=claim.page,
         author=claim.author,
         licence=claim.licence,
