@@ -106,6 +106,17 @@ def caption(image: Image.Image, random: Random) -> Image.Image:
     return page
 
 
+def dense_watermark(image: Image.Image, random: Random) -> Image.Image:
+    """Lines of text from edge to edge. Only used as a mark that different photos share."""
+    page = image.copy()
+    size, gap = image.height * random.uniform(0.07, 0.12), random.uniform(1.2, 1.8)
+    ink = (*random.choice(((255, 255, 255), (0, 0, 0))), random.choice((140, 200, 255)))
+    text, draw = " ".join(random.sample(_WORDS, 2) * 5), ImageDraw.Draw(page, "RGBA")
+    for row, top in enumerate(np.arange(0, image.height, size * gap)):
+        draw.text((-row * size, top), text, ink, font_size=size, stroke_width=0.4)
+    return page
+
+
 def frame(image: Image.Image, random: Random) -> Image.Image:
     """A patterned frame. Only used as a mark that different photos share."""
     thick = round(min(image.size) * 0.1)

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from birds.curate.copies.overlay import CELL
-from birds.curate.copies.sketch import Array, Box
+from birds.curate.copies.sketch import Array, Box, resized
 
 Greys = tuple[Array, Array]
 
@@ -95,6 +95,22 @@ def scene_share(greys: Greys, both: Array) -> float:
     subject = windows[rows, columns].max()
     middle = (correlations[rows, columns] > 0.55).mean()
     return float(max(middle, subject if subject > _SAME_SUBJECT else 0))
+
+
+def coarse_share(greys: Greys, where: Array) -> float:
+    """The share of the broad shading that slopes the same way in both.
+
+    A watermark that covers every cell hides different photos from `compare`, but not from this.
+    """
+    stack = np.dstack((*greys, where.view(np.uint8) * np.uint8(255)))
+    small = resized(stack, 16, 16).astype(np.float32)
+    smooth = cv2.GaussianBlur(small, (5, 5), 0.7)
+    slopes = (cv2.Sobel(smooth, -1, 1, 0) + 1j * cv2.Sobel(smooth, -1, 0, 1)) / 8
+    one, other = slopes[..., 0], slopes[..., 1]
+    steepness = np.minimum(np.abs(one), np.abs(other)) ** 2
+    weights = steepness / (steepness + 1) * (small[..., 2] > 250) * _middle_weights(16, 16)
+    alike = np.abs(np.angle(one * other.conj())) < 0.65
+    return float((np.vdot(weights, alike) + 1) / (weights.sum() + 1))
 
 
 def ink_correlation(greys: Greys) -> float:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from birds.core.cache import open_cache
-from birds.curate.copies.candidates import by_keypoints, by_signature, candidate_pairs
+from birds.curate.copies.candidates import candidate_pairs
 from birds.curate.copies.evidence import COPY, Verdict
 from birds.curate.copies.grouping import Grouping, Partition
 from birds.curate.copies.history import Search, closest_search, remember
@@ -50,15 +50,16 @@ def find_copies(
     """
     decided = frozenset((min(pair), max(pair)) for pair in apart if all(k in paths for k in pair))
     with open_cache(cache) as opened, Workers() as workers:
-        store = Store(opened, workers)
-        closest = closest_search(opened, paths)
-        known = closest.still_true(paths.keys(), decided)
+        store = Store(opened, workers, lasting=cache is not None)
+        known = closest_search(opened, paths).still_true(paths.keys(), decided)
         grades, unreadable = store.add({key: paths[key] for key in paths.keys() - known.grades})
         grouping = Grouping(known.grades | grades, decided, partial(are_copies, store))
         for pair, verdict in known.links.items():
             grouping.accept(pair, verdict)
         if grades:
-            remember(opened, _extend(known, grades, decided, store, grouping))
+            search = _extend(known, grades, decided, store, grouping)
+            if store.lasting:
+                remember(opened, search)
     qualities = {key: grade.quality for key, grade in sorted((known.grades | grades).items())}
     scenes, links = grouping.scenes()
     return Copies(
@@ -74,15 +75,21 @@ def _extend(
     known: Search, new: dict[str, Grade], apart: Set[Pair], store: Store, grouping: Grouping
 ) -> Search:
     """Link the new pictures: first by the whole picture, which is cheap, then by keypoints."""
-    grades, leader = known.grades | new, grouping.copies.leader
-    pairs = candidate_pairs(sorted(grades), new.keys(), store.signatures, by_signature, leader)
-    link(store, grouping, pairs, keypoints=False)
+    grades = known.grades | new
+    _search(store, grouping, grades.keys(), new.keys(), keypoints=False)
     representatives = _representatives(grades, grouping.links)
-    asking = representatives - known.representatives
-    store.add_keypoints(sorted(asking), "Describing pictures")
-    pairs = candidate_pairs(sorted(representatives), asking, store.keypoints, by_keypoints, leader)
-    link(store, grouping, pairs, keypoints=True)
+    if asking := representatives - known.representatives:
+        store.add_keypoints(sorted(asking), "Describing pictures")
+        _search(store, grouping, representatives, asking, keypoints=True)
     return Search(grades, representatives, grouping.links, apart)
+
+
+def _search(
+    store: Store, grouping: Grouping, keys: Set[str], asking: Set[str], *, keypoints: bool
+) -> None:
+    groups = {key: grouping.copies.leader(key) for key in keys}
+    pairs = candidate_pairs(store, groups, asking, keypoints=keypoints)
+    link(store, grouping, pairs, keypoints=keypoints)
 
 
 def _representatives(grades: Mapping[str, Grade], links: Mapping[Pair, Verdict]) -> set[str]:

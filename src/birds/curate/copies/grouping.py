@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from heapq import nlargest
-from itertools import product
+from itertools import cycle
 
 from birds.curate.copies.evidence import COPY, SCENE, Verdict
 from birds.curate.copies.store import Grade, Pair
@@ -126,8 +126,10 @@ class Grouping:
             nlargest(3, group[: 2 * _LARGE_GROUP], lambda key: (self._grades[key].quality, key))
             for group in groups
         )
-        witnesses = [(min(keys), max(keys)) for keys in product(*best)]
-        return pair in witnesses or any(map(self._are_copies, witnesses))
+        ours, theirs = map(cycle, best)
+        witnesses = ((min(keys), max(keys)) for keys in zip(ours, theirs, strict=False))
+        agree = (witness == pair or self._are_copies(witness) for witness in witnesses)
+        return next(agree) or (next(agree) and next(agree))
 
 
 def _enclosed(pair: Pair, verdict: Verdict) -> list[str]:

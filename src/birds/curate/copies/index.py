@@ -2,8 +2,11 @@
 
 A code is filed under its first bits, its word. A search visits that word and the words that
 differ from it in the code's least certain bits. Words lengthen as the index grows, so that each
-holds a few dozen codes at any size. Nothing is trained.
+holds about a dozen codes at any size. Nothing is trained.
 """
+
+from collections.abc import Iterable
+from typing import Any
 
 import faiss
 import numpy as np
@@ -12,10 +15,10 @@ from birds.curate.copies.sketch import Array
 
 BITS = 128
 UNCERTAIN_BITS = 9  # Enough that a word of any length holds as many as a search flips.
-_SHORTEST_WORD, _LONGEST_WORD = 13, 20
-_CODES_PER_WORD = 32
+_SHORTEST_WORD, _LONGEST_WORD = 15, 20
+_CODES_PER_WORD = 16
 # A word this crowded says little, and reading all of it would make the cost quadratic.
-_FULLEST_WORD = 1000
+_FULLEST_WORD = 500
 
 
 def to_codes(values: Array) -> Array:
@@ -39,13 +42,27 @@ def _as_bytes(codes: Array) -> Array:
     return np.ascontiguousarray(codes).view(np.uint8)
 
 
+def word_length(codes: int) -> int:
+    """The bits that suit an index of so many codes."""
+    return min(max((codes // _CODES_PER_WORD).bit_length(), _SHORTEST_WORD), _LONGEST_WORD)
+
+
 class CodeIndex:
-    def __init__(self, expected_codes: int) -> None:
-        bits = (expected_codes // _CODES_PER_WORD).bit_length()
-        self._bits = min(max(bits, _SHORTEST_WORD), _LONGEST_WORD)
-        self._sizes = np.zeros(1 << self._bits, np.int64)
-        self._lists = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(BITS), BITS, len(self._sizes))
-        self._lists.is_trained = True
+    def __init__(self, bits: int, packed: Iterable[bytes] | None = None) -> None:
+        """An empty index, or the one that `pack` gave, in pieces."""
+        self._bits = bits
+        self._sizes = np.zeros(1 << bits, np.int64)
+        self._lists: Any  # The stubs lack the calls that take ready-made words.
+        if packed is None:
+            self._lists = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(BITS), BITS, 1 << bits)
+            self._lists.is_trained = True
+        else:
+            data = np.frombuffer(b"".join(packed), np.uint8)
+            self._sizes += data[: self._sizes.nbytes].view(np.int64)
+            self._lists = faiss.deserialize_index_binary(data[self._sizes.nbytes :])
+
+    def pack(self) -> bytes:
+        return b"".join((self._sizes.data, faiss.serialize_index_binary(self._lists).data))
 
     def add(self, codes: Array, ids: Array) -> None:
         words = self._words(codes)
@@ -58,12 +75,11 @@ class CodeIndex:
         self, codes: Array, uncertain: Array, count: int, *, extra_flips: int = 0
     ) -> tuple[Array, Array]:
         """The Hamming distances and ids of each code's nearest; the id is -1 past the last."""
-        flips = min(self._bits // 2 - 4, 4) + extra_flips
+        flips = (2 if self._bits < 18 else 3) + extra_flips
         in_word_first = (uncertain >= self._bits).argsort(axis=1, kind="stable")[:, :flips]
         words = self._words(codes)[:, None]
         for bit in np.take_along_axis(uncertain, in_word_first, axis=1).T.astype(np.int64):
-            flipped = np.where((bit < self._bits)[:, None], words ^ (1 << bit)[:, None], -1)
-            words = np.hstack((words, flipped))
+            words = np.hstack((words, words ^ (1 << bit)[:, None]))
         faiss.omp_set_num_threads(1)  # Holds for this thread alone; callers are parallel already.
         self._lists.nprobe = words.shape[1]
         return self._lists.search_preassigned(_as_bytes(codes), count, words, None)

@@ -59,8 +59,9 @@ def keypoints(sketch: Sketch) -> Array:
 
 def _keypoints(content: Array, corner: tuple[int, int]) -> Array:
     extent = np.array(content.shape[::-1])
-    # Halfway to a square, so that neither a stretched nor a cropped copy is far from its source.
-    lean = np.clip(extent[0] / extent[1], 1 / 16, 16) ** 0.25
+    # Partway to a square, so that neither a stretched nor a cropped copy is far from its source.
+    aspect = np.clip(extent[0] / extent[1], 1 / 8, 8)
+    lean = (aspect / np.clip(aspect**0.5, 0.8, 1.25)) ** 0.5
     side = min(SIDE, max(1.6 * extent.prod() ** 0.5, 64))
     sheet = _plan_sheet(round(side * lean / 2) * 2, round(side / lean / 2) * 2)
     smooth = cv2.GaussianBlur(_fill_sheet(sheet, content), (7, 7), 1.2)
@@ -104,7 +105,9 @@ def _fill_sheet(sheet: _Sheet, grey: Array) -> Array:
     tiles = zip(_IN_SHADOW, sheet.corners.tolist(), sheet.sizes.tolist(), strict=True)
     for view, (x, y), (across, down) in tiles:
         views[view] = cv2.resize(views[view], (across, down))
-        padded = cv2.copyMakeBorder(views[view], *[_GUTTER] * 4, cv2.BORDER_REPLICATE)
+        padded = cv2.copyMakeBorder(
+            views[view], _GUTTER, _GUTTER, _GUTTER, _GUTTER, cv2.BORDER_REPLICATE
+        )
         canvas[y - _GUTTER : y + down + _GUTTER, x - _GUTTER : x + across + _GUTTER] = padded
     return canvas
 

@@ -69,7 +69,8 @@ def _judge_case(case: tuple[list[bytes], list]) -> bytes:
     if not keypoints:
         verdict = judge_by_frame(*map(Sketch.unpack, packed))
     elif transforms := list(by_matches(*keypoints)):
-        verdict = judge_by_keypoints(*map(Sketch.unpack, packed), transforms)
+        first, second = map(Sketch.unpack, packed)
+        verdict = judge_by_keypoints(first, second, transforms)
     else:
         verdict = None
     return json.dumps(verdict).encode() if verdict else b""

@@ -46,7 +46,7 @@ class Sketch:
         return inside(self.pixels, self.content).size / self.pixels.size
 
     def pack(self) -> bytes:
-        _, jpeg = cv2.imencode(".jpg", self.pixels[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 93))
+        _, jpeg = cv2.imencode(".jpg", self.pixels[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 90))
         return _HEADER.pack(*self.content, *self.file_size, self.unclipped) + jpeg.tobytes()
 
     @classmethod

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -19,7 +20,7 @@ from birds.curate.copies.workers import Workers
 Item = TypeVar("Item")
 Pair = tuple[str, str]  # The lesser hash first.
 
-METHOD = "copies-1"  # Raise the number with any change to what is stored or how it is decided.
+METHOD = "copies-2"  # Raise the number with any change to what is stored or how it is decided.
 _BATCH = 1024
 
 _SKETCH, _SIGNATURES, _KEYPOINTS = (f"{METHOD}/{part}" for part in ("sketch", "whole", "spots"))
@@ -37,12 +38,13 @@ def batches(items: Sequence[Item], description: str | None = None) -> Iterator[S
         yield items[start : start + _BATCH]
 
 
+@dataclass(frozen=True)
 class Store:
     """Like the cache, it is for the calling thread alone."""
 
-    def __init__(self, cache: Cache, workers: Workers) -> None:
-        self.cache = cache
-        self.workers = workers
+    cache: Cache
+    workers: Workers
+    lasting: bool  # Whether a later call will see this cache.
 
     def add(self, paths: Mapping[str, Path]) -> tuple[dict[str, Grade], dict[str, str]]:
         """Read the files that are new. Returns the grades, and why the others have none."""

@@ -19,8 +19,9 @@ def to_grey(pixels: Array) -> Array:
 
 def plain_parts(pixels: Array) -> Array:
     """The areas of pure white or black, with their rims."""
-    pure = cv2.inRange(pixels, (244,) * 3, (255,) * 3) | cv2.inRange(pixels, (0,) * 3, (8,) * 3)
-    return cv2.dilate(cv2.erode(pure, None), np.ones((7, 7), np.uint8)) > 0
+    white, black = (cv2.inRange(pixels, (low,) * 3, (low + 10,) * 3) for low in (245, 0))
+    pure = cv2.erode(cv2.bitwise_or(white, black), np.ones((3, 3), np.uint8))
+    return cv2.dilate(pure, np.ones((7, 7), np.uint8)) > 0
 
 
 def same_tones(first: Array, second: Array, mask: Array | None = None) -> tuple[Array, Array]:
@@ -28,8 +29,9 @@ def same_tones(first: Array, second: Array, mask: Array | None = None) -> tuple[
     pair = [first, second]
     if not (has_colour(first) and has_colour(second)):
         pair = [to_grey(first), to_grey(second)]
-    whole = mask is None or mask.all()
-    counted = (p if whole else p.reshape(mask.size, -1).compress(mask.ravel(), 0) for p in pair)
+    counted = pair
+    if mask is not None and not mask.all():
+        counted = [pixels.reshape(mask.size, -1).compress(mask.ravel(), 0) for pixels in pair]
     shares = [cumulative_shares(pixels) for pixels in counted]
     richer = int(clipped_share(shares[1]) < clipped_share(shares[0]))
     middles = shares[richer] - np.diff(shares[richer], prepend=0) / 2

@@ -12,6 +12,7 @@ import numpy as np
 from birds.curate.copies.agreement import (
     Agreement,
     agreeing_box,
+    coarse_share,
     compare,
     ink_correlation,
     scene_share,
@@ -26,9 +27,10 @@ from birds.curate.copies.tones import plain_parts, same_tones, to_grey
 _SMALL_PART = 0.22
 _LEAST_AGREEMENT = 0.6
 _CONVINCING = 0.8
+_LEAST_COARSE = 0.58
 _LEAST_MARGIN = 0.08
 _AMPLE_CELLS, _FEW_CELLS = 40, 14
-_NEAR_IDENTICAL = 0.96
+_NEAR_IDENTICAL = 0.985
 _WORTH_PURSUING = 8  # Agreeing cells.
 _SCENE_SHARE, _SCENE_CELLS = 0.5, 48
 _FAINT = 0.3
@@ -75,7 +77,7 @@ def judge_by_keypoints(
         look = _look_harder(first, second, look)
         if look.is_copy:
             return _verdict(COPY, look.agreement.share, first, second, look)
-        if scene is None and look.overlay.both.sum() >= _SCENE_CELLS * CELL**2:
+        if scene is None and _may_be_scene(look):
             share = scene_share(look.greys, look.overlay.both)
             scene = _verdict(SCENE, share, first, second, look) if share >= _SCENE_SHARE else None
     return scene
@@ -124,6 +126,14 @@ def _not_plain(overlay: Overlay) -> Array:
     return overlay.both & ~np.logical_or(*map(plain_parts, overlay.pictures))
 
 
+def _may_be_scene(look: _Look) -> bool:
+    both = look.overlay.both
+    if both.sum() < _SCENE_CELLS * CELL**2:
+        return False
+    # Much fine agreement over different shading is a dense watermark's.
+    return look.agreement.cells < _AMPLE_CELLS or coarse_share(look.greys, both) > _LEAST_COARSE
+
+
 def _better(look: _Look, other: _Look | None) -> _Look:
     return max(look, other or look, key=lambda one: (one.is_copy, one.agreement.share))
 
@@ -133,6 +143,8 @@ def _compared(overlay: Overlay, where: Array, matched: bool) -> _Look:
     greys = same_tones(one, other, where) if matched else (to_grey(one), to_grey(other))
     agreement = compare(greys, where)
     is_copy = _agrees_enough(agreement, overlay.shares)
+    if is_copy and agreement.correlation < _NEAR_IDENTICAL:
+        is_copy = coarse_share(greys, where) > _LEAST_COARSE
     if is_copy and agreement.conflict > 0.1:
         is_copy = not subject_differs(same_tones(one, other, where), where, agreement)
     return _Look(overlay, greys, agreement, is_copy)

@@ -15,7 +15,7 @@ from functools import partial
 from itertools import chain
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 import cv2
 from threadpoolctl import threadpool_limits
@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 _MOST_HELPERS = 11
 _ITEMS_PER_HELPER = 300  # Fewer would not repay its start.
 _CHUNK = 16
+_HELPER_GONE = (OSError, EOFError, ValueError, pickle.UnpicklingError)
 
 
 class Workers:
@@ -74,8 +75,8 @@ class Workers:
                 self._idle.put(None)
         try:
             _send(helper.stdin, (function, items))
-            results = _receive(helper.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            results = pickle.load(cast(IO[bytes], helper.stdout))
+        except _HELPER_GONE:
             # The helper has died. If the work was at fault, it now raises where it can be seen.
             return self._run(function, items)
         self._idle.put(helper)
@@ -91,23 +92,23 @@ class Workers:
             pipesize=2**18,
         )
         self._helpers.append(helper)
-        self._cleanup.enter_context(helper)
-        self._cleanup.callback(helper.kill)
+        self._cleanup.callback(_stop, helper)
         Thread(target=self._enlist, args=(helper,), daemon=True).start()
 
     def _enlist(self, helper: subprocess.Popen[bytes]) -> None:
-        with contextlib.suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
-            _receive(helper.stdout)
+        with contextlib.suppress(*_HELPER_GONE):
+            pickle.load(cast(IO[bytes], helper.stdout))
             self._idle.put(helper)
+
+
+def _stop(helper: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(OSError), helper:  # Its pipe may be broken already.
+        helper.kill()
 
 
 def _send(stream: Any, value: object) -> None:
     pickle.dump(value, stream)
     stream.flush()
-
-
-def _receive(stream: Any) -> Any:
-    return pickle.load(stream)
 
 
 def _serve() -> None:
@@ -116,7 +117,7 @@ def _serve() -> None:
     _send(sys.stdout.buffer, "ready")
     with contextlib.suppress(EOFError):
         while True:
-            function, items = _receive(sys.stdin.buffer)
+            function, items = pickle.load(sys.stdin.buffer)
             _send(sys.stdout.buffer, list(map(function, items)))
 
 
