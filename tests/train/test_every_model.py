@@ -1,8 +1,11 @@
 """Every registry entry trains, saves, reloads in plain Keras, predicts and explains."""
 
+import shutil
+
 import numpy as np
 import pytest
 import tensorflow as tf
+from safetensors.numpy import load_file, save_file
 
 from birds.backbones.framework import keras
 from birds.backbones.registry import FEATURE_MAP, FEATURES, MODELS
@@ -16,6 +19,18 @@ from tests.train.projects import build, draw_classes, train
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("every-model")
     return build(folder / "project", draw_classes(folder / "photos", range(6)), size=64)
+
+
+def steady_weights(spec, folder):
+    """With lower gains, since the deepest random networks are chaotic and would never agree."""
+    path = invent_weights(spec, folder) / "model.safetensors"
+    tensors = load_file(path)
+    gains = [name for name, x in tensors.items() if x.ndim == 1 and name.endswith("weight")]
+    save_file(
+        tensors | {name: tensors[name] * 0.8 for name in gains}, folder / "steady.safetensors"
+    )
+    path.unlink()
+    return folder / "steady.safetensors"
 
 
 def grad_cam_by_tape(model, pixels, label, transformer):
@@ -35,7 +50,7 @@ def grad_cam_by_tape(model, pixels, label, transformer):
 @pytest.mark.parametrize("name", MODELS)
 def test_model(name, project, tmp_path, monkeypatch):
     monkeypatch.setenv("BIRDS_PRECISION", "float32")
-    weights = invent_weights(MODELS[name], tmp_path) if MODELS[name].source else None
+    weights = steady_weights(MODELS[name], tmp_path) if MODELS[name].source else None
     result = train(project, model=name, weights=weights, epochs=1)
     run = open_run(result.model_file.parent)
     model = keras.saving.load_model(result.model_file)
@@ -48,3 +63,5 @@ def test_model(name, project, tmp_path, monkeypatch):
     assert attention.probabilities == pytest.approx(chances, abs=0.01)
     assert attention.heat == pytest.approx(heat, abs=0.02)
     assert attention.overlay().shape == attention.crop.shape
+    for folder in (run.folder, tmp_path):  # All the models together would take gigabytes.
+        shutil.rmtree(folder)

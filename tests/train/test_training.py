@@ -75,13 +75,14 @@ def test_what_a_kill_leaves_is_passed_over_and_cleared(trained):
 
 def test_a_run_needs_no_weights_on_another_machine(trained, tmp_path, monkeypatch):
     photos = draw_classes(tmp_path / "photos", [50])
-    expected = predict(trained, photos).predictions
+    expected = [one.confidence for one in predict(trained, photos).predictions]
     monkeypatch.setenv("BIRDS_CACHE", str(tmp_path / "empty"))
     monkeypatch.setattr("birds.backbones.features.find_weights", None)
-    found = predict(trained, photos).predictions
-    assert [x.confidence for x in found] == pytest.approx(
-        [x.confidence for x in expected], abs=0.01
-    )
+    predict(trained, photos)
+    assert not (tmp_path / "empty").exists(), "cached features need no network"
+    shutil.rmtree(trained / "cache")
+    found = [one.confidence for one in predict(trained, photos).predictions]
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(

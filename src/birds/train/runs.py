@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from birds.backbones.features import Network, converted_network, saved_network
+from birds.backbones.features import Network, converted_network, method_name, saved_network
 from birds.backbones.registry import FEATURES
+from birds.backbones.runtime import Runner
 from birds.core.errors import RequestError, unknown_name
 from birds.core.files import write_atomically
 from birds.core.project import Project
@@ -50,6 +51,22 @@ class Record:
         write_atomically(folder / RECORD_FILE, json.dumps(plain, indent=1))
 
 
+class _TrainedNetwork(Network):
+    """Shares the features that training cached. Where this machine lacks the converted backbone,
+    it converts the run's own file, so no weights are needed."""
+
+    def __init__(self, method: str, model_file: Path) -> None:
+        super().__init__(method, None)
+        self._model_file = model_file
+
+    @cached_property
+    def _source(self) -> Network:
+        return converted_network(self.method) or saved_network(self._model_file, FEATURES)
+
+    def runner(self, pictures: int) -> Runner:
+        return self._source.runner(pictures)
+
+
 @dataclass(frozen=True)
 class Run:
     """A finished run. Its large parts load on first use."""
@@ -73,8 +90,9 @@ class Run:
 
     @cached_property
     def network(self) -> Network:
-        """On another machine the run's own file is converted, so no weights are needed."""
-        return converted_network(self.record.network) or saved_network(self.model_file, FEATURES)
+        if self.record.network.endswith(method_name()):  # Trained at this machine's precision.
+            return _TrainedNetwork(self.record.network, self.model_file)
+        return saved_network(self.model_file, FEATURES)
 
     @cached_property
     def head(self) -> Head:
