@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from textwrap import fill
+from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from birds.report.plots import BLUE, GREY, ORANGE, styled, svg_bytes
 
-_INK = "#1d2430"
+_INK, _MUTED = "#1d2430", "#5a6577"
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,12 @@ def claims_plot(panels: dict[str, Sequence[Claims]]) -> bytes:
     for axes, (title, arms) in zip(row, panels.items(), strict=True):
         _draw(axes, arms)
         axes.set_title(title, loc="left", weight="bold")
-    names = [f"{fill(arm.title, 28)}\n{arm.leak:.0%} of test leaks" for arm in first]
-    row[0].set_yticks(range(len(first)), names)
+    row[0].set_yticks([])
+    for place, arm in enumerate(first):
+        margin = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        write = partial(row[0].annotate, xy=(0, place), ha="right", **margin)
+        write(arm.title, xytext=(-8, 3), weight="bold")
+        write(f"{arm.leak:.0%} of the test set leaks", xytext=(-8, -10), color=_MUTED)
     row[0].set_ylim(len(first) - 0.5, -0.6)
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return svg_bytes(figure)
@@ -58,8 +61,7 @@ def _draw(axes: Axes, arms: Sequence[Claims]) -> None:
     margin = max(0.1 * (highest - lowest), 0.005)
     axes.set_xlim(lowest - margin, highest + margin)
     axes.locator_params(axis="x", nbins=6, steps=(1, 2, 5, 10))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.grid(axis="x", color=GREY, alpha=0.25)
     axes.spines["left"].set_visible(False)
-    axes.tick_params(axis="y", length=0)
-    axes.set_xlabel("Accuracy")
+    axes.set_xlabel("Accuracy; above each bar, test claim minus truth (95% interval)", color=_MUTED)

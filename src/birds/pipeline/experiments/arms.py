@@ -9,8 +9,8 @@ from birds.split.splitter import group_folds, seeded_rank, split_groups
 FOLDS = 5
 ASIDE = "aside"
 UNUSED = ""
-# The study's: a fifth for testing, then a fifth of the rest for validation.
-SHARES = {TRAIN: 0.64, VAL: 0.16, TEST: 0.20}
+_TEST_SHARES = {TRAIN: FOLDS - 2, TEST: 1}  # As much as is put aside.
+_VAL_SHARES = {TRAIN: 4, VAL: 1}  # Of what is left then, as in the study.
 FILE, PHOTO, GROUP = "file", "photo", "group"
 
 
@@ -25,10 +25,10 @@ class Arm:
 
 
 ARMS = (
-    Arm("random-files", "Augment, then split files at random", FILE, FILE),
-    Arm("study", "Test split first, validation from augmented files", PHOTO, FILE),
-    Arm("siblings", "Variants kept together, web copies ignored", PHOTO, PHOTO),
-    Arm("birds", "birds: whole groups", GROUP, GROUP),
+    Arm("random-files", "Augment, then split at random", FILE, FILE),
+    Arm("study", "Hold out test, then augment", PHOTO, FILE),
+    Arm("siblings", "Keep variants together only", PHOTO, PHOTO),
+    Arm("birds", "birds: keep whole groups", GROUP, GROUP),
 )
 
 
@@ -53,19 +53,28 @@ def plan_folds(items: Sequence[Item], folds: int, seed: int) -> list[dict[str, l
     plans = []
     for fold in range(folds):
         pool = {at: item for at, item in enumerate(items) if fold_of[at] != fold}
+        following = {at for at in pool if fold_of[at] == (fold + 1) % FOLDS}
         draw = FOLDS * seed + fold
-        splits = _same_training_size({arm.name: _split(pool, arm, draw) for arm in ARMS}, draw)
-        places = range(len(items))
-        plans.append({arm: [one.get(at, ASIDE) for at in places] for arm, one in splits.items()})
+        splits = {arm.name: _split(pool, arm, following, draw) for arm in ARMS}
+        plans.append(
+            {
+                arm: [roles.get(at, ASIDE) for at in range(len(items))]
+                for arm, roles in _same_training_size(splits, draw).items()
+            }
+        )
     return plans
 
 
-def _split(pool: Mapping[int, Item], arm: Arm, seed: int) -> dict[int, str]:
-    roles = _draw(pool, arm.test_by, SHARES, seed)
-    if arm.val_by == arm.test_by:
-        return roles
-    rest = {at: item for at, item in pool.items() if roles[at] != TEST}
-    return roles | _draw(rest, arm.val_by, {TRAIN: SHARES[TRAIN], VAL: SHARES[VAL]}, seed)
+def _split(pool: Mapping[int, Item], arm: Arm, following: set[int], seed: int) -> dict[int, str]:
+    # The next fold is a fair draw of whole groups. Taking it tests each group exactly once, so
+    # that claim and truth rest on the same photos and luck in the draw cancels.
+    if arm.test_by == GROUP:
+        test = following
+    else:
+        drawn = _draw(pool, arm.test_by, _TEST_SHARES, seed)
+        test = {at for at in pool if drawn[at] == TEST}
+    rest = {at: item for at, item in pool.items() if at not in test}
+    return dict.fromkeys(test, TEST) | _draw(rest, arm.val_by, _VAL_SHARES, seed)
 
 
 def _draw(

@@ -37,6 +37,16 @@ def open_bench(
             results = results or opened.root / "experiments" / experiment
             yield Bench(opened.root.name, _project_findings(opened), opened.cache_folder, results)
         return
+    with open_layout(root) as layout:
+        layout.require_labels(root)
+        cache, results = _places(root, project, results, experiment)
+        yield Bench(root.name, examine(root, layout, cache / "copies.sqlite"), cache, results)
+
+
+def _places(
+    root: Path, project: ProjectPath, results: Path | None, experiment: str
+) -> tuple[Path, Path]:
+    """The cache and the results for a plain folder: in the project only if one is named."""
     title = f"{folder_names([root.name])[root.name]}-{experiment}"
     if project:
         _check_outside(root, Path(project).expanduser(), "--project")
@@ -46,8 +56,7 @@ def open_bench(
         home = results or Path(HOME).resolve()
         cache, results = home / "cache", results or home / title
     _check_outside(root, results, "--out")
-    with open_layout(root) as layout:
-        yield Bench(root.name, examine(root, layout, cache / "copies.sqlite"), cache, results)
+    return cache, results
 
 
 def _check_outside(root: Path, path: Path, option: str) -> None:

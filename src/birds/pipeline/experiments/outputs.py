@@ -12,7 +12,7 @@ from birds.core.tables import write_table
 from birds.pipeline.experiments.arms import ARMS
 from birds.pipeline.experiments.bootstrap import Trial
 from birds.pipeline.experiments.photos import File
-from birds.pipeline.experiments.results import Leakage, Study
+from birds.pipeline.experiments.results import ArmResult, Leakage, Study
 from birds.report.claims_plot import Claims, claims_plot
 from birds.report.html import data_uri, thumbnail_uri, write_page
 from birds.split.rules import TEST, TRAIN, VAL
@@ -40,7 +40,7 @@ def write_leakage(
     )
     write_table(result.splits, ("fold", "path", "variant", "label", "group", *folds[0]), rows)
     _write_json(result, result.table.with_suffix(".json"))
-    chart = claims_plot({result.model: arm_claims(result)})
+    chart = claims_plot({result.model: arm_claims(result.arms)})
     write_atomically(result.chart, chart)
     write_page(
         "leakage.html",
@@ -53,7 +53,7 @@ def write_leakage(
     )
 
 
-def arm_claims(result: Leakage) -> list[Claims]:
+def arm_claims(arms: Sequence[ArmResult]) -> list[Claims]:
     return [
         Claims(
             arm.description,
@@ -63,7 +63,7 @@ def arm_claims(result: Leakage) -> list[Claims]:
             arm.test_accuracy,
             arm.intervals["test_gap"],
         )
-        for arm in result.arms
+        for arm in arms
     ]
 
 
