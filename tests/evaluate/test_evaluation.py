@@ -80,6 +80,26 @@ def test_other_data_is_matched_by_alias_and_its_copies_are_left_out(trained, tmp
     assert "&lt;i&gt;drawn" in page
 
 
+def test_a_tables_groups_tie_other_data_to_training_and_to_itself(trained, tmp_path):
+    trained_on = files(trained, "train")[0]
+    save(tmp_path / "old.jpg", original(trained_on))
+    (tmp_path / "old.csv").write_text(f"path,label,group\nold.jpg,{trained_on.label},walk\n")
+    import_images(trained, tmp_path / "old.csv")
+    draw_classes(tmp_path / "new", [60, 61, 62], {"star": "star"})
+    table = tmp_path / "new" / "new.csv"
+    rows = ("star/60.jpg,star,walk", "star/61.jpg,star,trip", "star/62.jpg,star,trip")
+    table.write_text("\n".join(["path,label,group", *rows]))
+    result = evaluate_run(trained, data=table)
+    assert (leaked_sources(result), result.images, result.groups) == ({"star/60.jpg"}, 2, 1)
+
+
+def test_other_data_may_be_an_archive(trained, tmp_path):
+    draw_classes(tmp_path / "new", [60, 61])
+    archive = shutil.make_archive(tmp_path / "new", "zip", tmp_path / "new")
+    result = evaluate_run(trained, data=archive)
+    assert (result.images, result.accuracy, result.skipped) == (2 * len(result.classes), 1, {})
+
+
 def test_with_no_unseen_image_there_is_no_accuracy(trained):
     result = birds_json("evaluate", "--data", trained / "dataset" / "val", "-p", trained)
     assert (result["images"], result["accuracy"], result["log_loss"]) == (0, None, None)

@@ -15,9 +15,7 @@ RUN_HELP = "A run's name or number, or a model's name. [default: the newest run]
 RunOption = Annotated[str | None, typer.Option("--run", metavar="RUN", help=RUN_HELP)]
 DataOption = Annotated[
     Path | None,
-    typer.Option(
-        metavar="FOLDER", help="Test on this labelled folder, not the project's test set."
-    ),
+    typer.Option(metavar="PATH", help="Test on this labelled folder, archive or table."),
 ]
 _MOST_SKIPPED = 5
 

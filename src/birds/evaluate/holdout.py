@@ -20,6 +20,7 @@ from birds.datasets.layouts.reader import open_layout
 from birds.datasets.manifest import read_dataset
 from birds.datasets.species import known_aliases
 from birds.evaluate.pictures import picture_features
+from birds.split.components import components
 from birds.split.rules import SHOWCASE, TEST
 from birds.train.runs import Run
 from birds.train.samples import Floats
@@ -142,15 +143,26 @@ def _from_folder(project: Project, folder: Path, layout: Layout) -> Holdout:
     if not labelled:
         raise RequestError(f"The images in {folder} have no classes to test against.")
     skipped = {str(folder / source): reason for source, reason in layout.skipped.items()}
-    files, images = tests or labelled, []
+    files, images, ties = tests or labelled, [], []
     for file, key in zip(files, parallel_map(_hash, [file.path for file in files]), strict=True):
         if isinstance(key, BadImageError):
             skipped[str(file.path)] = key.reason
         else:
             images.append(HeldImage(file.source, current_name(file.label or ""), key, file.path))
-    group = find_groups(project, {image.hash: image.original for image in images}).of_image
+            ties.append((key, file.tie))
+    group = _outside_groups(project, images, ties)
     title = f"the test part of {folder}" if 0 < len(tests) < len(labelled) else str(folder)
     return Holdout(title, images, [], group, current_name, skipped=skipped)
+
+
+def _outside_groups(
+    project: Project, images: list[HeldImage], ties: list[tuple[str, str]]
+) -> dict[str, str]:
+    """A table's `group` column ties its files to each other, and to the catalog's of that name."""
+    group = find_groups(project, {image.hash: image.original for image in images}).of_image
+    known = project.catalog.db.execute("SELECT hash, tie FROM entries")
+    named = [(key, f"tie {tie}") for key, tie in (*ties, *known) if tie]
+    return components([*group, *(name for _, name in named)], [*group.items(), *named])
 
 
 def no_shared_class(holdout: Holdout, run: Run) -> RequestError:
