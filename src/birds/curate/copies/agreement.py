@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from birds.curate.copies.overlay import CELL
+from birds.curate.copies.overlay import CELL, Overlay
 from birds.curate.copies.sketch import Array, Box, resized
 
 Greys = tuple[Array, Array]
@@ -20,7 +20,7 @@ _SMOOTH = cv2.getGaussianKernel(5, 1.0).ravel()
 _SLOPE = (np.convolve(_SMOOTH, (-1, 0, 1)) / 2**0.5).astype(np.float32)
 _NOISE = 0.8**4
 _SHIFTS = (-2, 0, 2)
-_SAME_SUBJECT = 0.75
+_SAME_TINT = 20
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -76,13 +76,12 @@ def subject_differs(greys: Greys, both: Array, agreement: Agreement) -> bool:
     return bool(counted.mean() > 0.012)
 
 
-def scene_share(greys: Greys, both: Array) -> float:
+def scene_share(overlay: Overlay, greys: Greys) -> float:
     """The share of the middle that agrees if each cell may shift a little, as after a step aside.
 
-    One solid patch there that agrees closely is enough: the same subject on another background.
     Flat colour does not count, since simple drawings are all alike within a cell.
     """
-    derivatives = _derivatives(greys, both)
+    derivatives = _derivatives(greys, overlay.both)
     ranges = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _NEIGHBOURS) for grey in greys)
     textured = _per_patch((np.minimum(*ranges) > 3).astype(np.float32)) > 0.75
     textured &= np.minimum(*(_per_patch(part * part) for part in derivatives)) > 0.3
@@ -91,10 +90,10 @@ def scene_share(greys: Greys, both: Array) -> float:
     joint = np.max([_per_patch(one * moved) for moved in shifted], axis=0)
     correlations = textured * joint / np.sqrt(_per_patch(one**2) * _per_patch(other**2) + 1e-6)
     rows, columns = (slice(cells // 4, -(cells // 4)) for cells in correlations.shape)
-    windows = cv2.blur(correlations, (4, 4), borderType=cv2.BORDER_CONSTANT)
-    subject = windows[rows, columns].max()
-    middle = (correlations[rows, columns] > 0.55).mean()
-    return float(max(middle, subject if subject > _SAME_SUBJECT else 0))
+    # Large letters agree closely too, but the colours between them do not.
+    red, green, blue = cv2.split(cv2.blur(np.subtract(*overlay.pictures, dtype=np.float32), (5, 5)))
+    same_tint = _per_patch(np.abs(red - green) + np.abs(blue - green)) < _SAME_TINT
+    return float(((correlations > 0.55) & same_tint)[rows, columns].mean())
 
 
 def coarse_share(greys: Greys, where: Array) -> float:

@@ -8,7 +8,7 @@ from itertools import cycle
 from birds.curate.copies.evidence import COPY, SCENE, Verdict
 from birds.curate.copies.store import Grade, Pair
 
-_FAINT = 0.15
+_FAINT = 0.25
 _LARGE_GROUP = 32
 _LARGE_SCENE = 16
 

@@ -20,7 +20,7 @@ from birds.curate.copies.workers import Workers
 Item = TypeVar("Item")
 Pair = tuple[str, str]  # The lesser hash first.
 
-METHOD = "copies-2"  # Raise the number with any change to what is stored or how it is decided.
+METHOD = "copies-3"  # Raise the number with any change to what is stored or how it is decided.
 _BATCH = 1024
 
 _SKETCH, _SIGNATURES, _KEYPOINTS = (f"{METHOD}/{part}" for part in ("sketch", "whole", "spots"))

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from birds.curate.copies.agreement import (
@@ -29,10 +30,11 @@ _LEAST_AGREEMENT = 0.6
 _CONVINCING = 0.8
 _LEAST_COARSE = 0.58
 _LEAST_MARGIN = 0.08
-_AMPLE_CELLS, _FEW_CELLS = 40, 14
+_AMPLE_CELLS, _FEW_CELLS = 40, 17
 _NEAR_IDENTICAL = 0.985
 _WORTH_PURSUING = 8  # Agreeing cells.
 _SCENE_SHARE, _SCENE_CELLS = 0.5, 48
+_UNCHANGED_SETTING = 0.7
 _FAINT = 0.3
 _INK_CORRELATION = 0.8
 
@@ -77,9 +79,8 @@ def judge_by_keypoints(
         look = _look_harder(first, second, look)
         if look.is_copy:
             return _verdict(COPY, look.agreement.share, first, second, look)
-        if scene is None and _may_be_scene(look):
-            share = scene_share(look.greys, look.overlay.both)
-            scene = _verdict(SCENE, share, first, second, look) if share >= _SCENE_SHARE else None
+        if scene is None and (share := _scene_score(look)) >= _SCENE_SHARE:
+            scene = _verdict(SCENE, share, first, second, look)
     return scene
 
 
@@ -126,12 +127,19 @@ def _not_plain(overlay: Overlay) -> Array:
     return overlay.both & ~np.logical_or(*map(plain_parts, overlay.pictures))
 
 
-def _may_be_scene(look: _Look) -> bool:
-    both = look.overlay.both
-    if both.sum() < _SCENE_CELLS * CELL**2:
-        return False
+def _scene_score(look: _Look) -> float:
+    both, cells = look.overlay.both, look.agreement.cells
+    canvas_cells = float(both.sum()) / CELL**2
+    if canvas_cells < _SCENE_CELLS:
+        return 0
+    # A fixed camera: most of a detailed setting has not changed at all.
+    unchanged = min(cells / canvas_cells, float((cv2.absdiff(*look.greys)[both] < 6).mean()))
+    if unchanged > _UNCHANGED_SETTING:
+        return unchanged
     # Much fine agreement over different shading is a dense watermark's.
-    return look.agreement.cells < _AMPLE_CELLS or coarse_share(look.greys, both) > _LEAST_COARSE
+    if cells > _AMPLE_CELLS and coarse_share(look.greys, both) < _LEAST_COARSE:
+        return 0
+    return scene_share(look.overlay, look.greys)
 
 
 def _better(look: _Look, other: _Look | None) -> _Look:
