@@ -91,6 +91,8 @@ def _take_list(job: _Crawl, listed: list[tuple[str, Candidate]]) -> CrawlResult:
     with catalog.db:
         labels = dict.fromkeys(label for label, _ in listed)
         classes = {label: catalog.class_id(label, known_aliases(label)) for label in labels}
+        classes = {label: classes[label] for label in planning.not_dropped(catalog, classes)}
+        listed = [(label, photo) for label, photo in listed if label in classes]
         job.ledger.add_list((classes[label], photo) for label, photo in listed)
     wanted = [Wanted(row.key, row.url, LIST_SOURCE) for _, row in listed if not row.unwanted]
     job.intake.start(wanted)
@@ -110,8 +112,11 @@ def _retry(
         keys = {photo.key for _, photo in listed}
         failures = [failure for failure in failures if failure.key in keys]
     if subjects:
-        classes = {catalog.find_class(subject.name) for subject in subjects}
-        failures = [failure for failure in failures if catalog.find_class(failure.label) in classes]
+        names = catalog.class_names()
+        classes = {names.get(catalog.find_class(subject.name) or 0) for subject in subjects}
+        failures = [failure for failure in failures if failure.label in classes]
+    wanted = set(planning.not_dropped(catalog, {failure.label for failure in failures}))
+    failures = [failure for failure in failures if failure.label in wanted]
     job.intake.start((Wanted(row.key, row.url, row.source) for row in failures), again=True)
     job.intake.finish()
     return _result(job, job.ledger.file_counts(), [])
@@ -129,7 +134,7 @@ def _search(job: _Crawl, request: CrawlRequest, subjects: Sequence[Subject]) -> 
         ]
         for source in sources:
             source.prepare()
-        subjects = planning.identify(subjects or [goal.subject for goal in known], sources, known)
+        subjects = planning.identify(catalog, subjects or [goal.subject for goal in known], sources)
         collector = Collector(job.project, job.intake, sources)
         goals = planning.set_goals(catalog, request, subjects, sources, collector.count)
         lacking = sum(max(0, goal.target - collector.count(goal.class_id)) for goal in goals)
@@ -174,13 +179,16 @@ def _result(
     shortfalls: dict[str, Shortfall] | None = None,
 ) -> CrawlResult:
     names = job.project.catalog.class_names()
+    classes: Counter[str] = Counter()
+    for number, count in counts.items():
+        classes[names[number]] += count  # Merged classes share a name.
     return CrawlResult(
         downloaded=job.intake.downloaded,
         failed=len(job.intake.failed),
         reasons=job.intake.reasons,
         failed_earlier=len({failure.key for failure in failures} - job.intake.failed.keys()),
         passed_over=job.ledger.passed_over(list(counts)),
-        classes={names[number]: count for number, count in counts.items()},
+        classes=dict(classes),
         shortfalls=shortfalls or {},
         failures_file=_write_failures(job),
     )

@@ -2,13 +2,15 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from birds.core.catalog import Catalog
 from birds.core.errors import RequestError, some_of
+from birds.core.files import digest
 from birds.core.names import name_key
+from birds.core.parallel import progress
 from birds.crawler import licences
 from birds.crawler.ledger import Goal, Ledger
 from birds.crawler.request import DEFAULT_PER_CLASS, DEFAULT_SOURCE, CrawlRequest, parse_day
@@ -46,29 +48,57 @@ def choose_search(request: CrawlRequest, catalog: Catalog | None) -> tuple[list[
 
 
 def identify(
-    subjects: Sequence[Subject], sources: Sequence[Source], known: list[Goal]
+    catalog: Catalog, subjects: Sequence[Subject], sources: Sequence[Source]
 ) -> list[Subject]:
     """Look every name up before anything is fetched, and report all doubtful ones together."""
+    known = Ledger(catalog).goals()
     by_name = {name_key(name): goal.subject for goal in known for name in goal.subject.aliases}
     identified, doubts = [], []
-    for subject in subjects:
+    for subject in progress(subjects, "Looking up names"):
         before = by_name.get(name_key(subject.scientific or subject.name))
         if before and subject == Subject(subject.name):
             subject = before
         elif before:
             subject = replace(subject, taxa=before.taxa)
         try:
-            # iNaturalist knows common names, so it goes first and tells the others.
-            for source in sorted(sources, key=lambda source: source.name != "inaturalist"):
-                subject = source.identify(subject)
+            subject = _look_up(catalog, subject, sources)
         except RequestError as error:
             doubts.append(str(error))
         identified.append(subject)
-    if doubts:
+    if doubts := doubts + _same_taxa(identified, sources):
         raise RequestError("\n".join(doubts))
     if unchecked := [s.name for s in identified if not (s.scientific or s.query)]:
         log.info("Searching for these as typed, unchecked: %s.", some_of(unchecked))
     return identified
+
+
+def _look_up(catalog: Catalog, subject: Subject, sources: Sequence[Source]) -> Subject:
+    """Each answer is kept, so that one misspelt name does not have a long list looked up again."""
+    # iNaturalist knows common names, so it goes first and tells the others.
+    for source in sorted(sources, key=lambda source: source.name != "inaturalist"):
+        key = f"crawl.name.{digest([str(source.address()), source.name, asdict(subject)])}"
+        if answer := catalog.setting(key):
+            subject = Subject(**answer)
+        elif (found := source.identify(subject)) != subject:
+            subject = found
+            with catalog.db:
+                catalog.remember(key, asdict(subject))
+    return subject
+
+
+def _same_taxa(subjects: Sequence[Subject], sources: Sequence[Source]) -> list[str]:
+    """Two names of one taxon would fill two classes with the same photos."""
+    doubts = []
+    for source in sources:
+        first: dict[int, Subject] = {}
+        for subject in filter(lambda subject: source.name in subject.taxa, subjects):
+            other = first.setdefault(subject.taxa[source.name], subject)
+            if name_key(other.scientific) != name_key(subject.scientific):
+                doubts.append(
+                    f"On {source.title}, '{other.name}' and '{subject.name}' are the same taxon. "
+                    "Give only one of them to --species, or use another --source."
+                )
+    return doubts
 
 
 def set_goals(
@@ -87,6 +117,9 @@ def set_goals(
         classes: dict[int, Subject] = {}
         for subject in subjects:
             classes.setdefault(_class_of(catalog, subject, taxa), subject)
+        names = catalog.class_names()
+        wanted = not_dropped(catalog, [names[number] for number in classes])
+        classes = {number: classes[number] for number in classes if names[number] in wanted}
         top_up = request.more and [request.more, sorted(classes)]
         afresh = bool(top_up) and top_up != catalog.setting(_TOP_UP)
         goals = []
@@ -99,9 +132,17 @@ def set_goals(
             scopes = {source.name: source.scope(subject) for source in sources}
             ledger.open_searches(number, scopes, afresh=afresh)
         catalog.remember(_TOP_UP, top_up)
-        names = [source.name for source in sources]
-        catalog.remember(_SEARCH, {"sources": names} | asdict(sources[0].filters))
+        searched = [source.name for source in sources]
+        catalog.remember(_SEARCH, {"sources": searched} | asdict(sources[0].filters))
     return goals
+
+
+def not_dropped(catalog: Catalog, labels: Collection[str]) -> list[str]:
+    """The labels whose classes are still wanted. The others are named in a notice."""
+    dropped = catalog.dropped_classes()
+    if passed := sorted({label for label in labels if catalog.find_class(label) in dropped}):
+        log.warning("Dropped, so not collected: %s. See 'birds classes restore'.", some_of(passed))
+    return [label for label in labels if label not in passed]
 
 
 def end_top_up(catalog: Catalog) -> None:

@@ -21,16 +21,16 @@ class Hindsight:
     relabelled: dict[str, str] = field(default_factory=dict)
 
 
-def rejected_after_flag(photos: Iterable[Photograph]) -> list[Photograph]:
-    """These are given a split although they are left out, to know which were test photos."""
-    return [photo for photo in photos if photo.verdict == REJECTED and photo.doubted_by_model]
+def changed_after_flag(photos: Iterable[Photograph]) -> list[Photograph]:
+    """These are given a split even if they are left out, to know which were test photos."""
+    return [p for p in photos if p.doubted_by_model and p.state in (REJECTED, RELABELLED)]
 
 
 def record_hindsight(
     catalog: Catalog, photos: Iterable[Photograph], split_of: Mapping[str, str]
 ) -> None:
     """Note it as the dataset is built, because decisions may change before it is tested on."""
-    tests = [p for p in photos if p.doubted_by_model and split_of.get(p.image.hash) == TEST]
+    tests = [p for p in changed_after_flag(photos) if split_of.get(p.image.hash) == TEST]
     found = (
         {p.image.hash: p.entries[0].given_label for p in tests if p.state == state}
         for state in (REJECTED, RELABELLED)

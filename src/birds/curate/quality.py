@@ -16,9 +16,9 @@ from birds.curate.copies.store import METHOD, Store, batches
 from birds.curate.copies.workers import Workers
 from birds.curate.flags import BLANK, BLURRED, BRIGHT, CERTAIN, DARK, SMALL, Flag, doubt
 
-_METHOD = f"{METHOD}/measures-1"
+_METHOD = f"{METHOD}/measures-2"
 _VISIBLE, _FAINT = 10, 24  # Levels between a pixel and the picture's main colour.
-_SPECKS, _NEARLY_BLANK = 0.002, 0.005
+_SPECKS, _NEARLY_BLANK = 0.002, 0.01
 _DARKEST_HIGHLIGHT, _LIGHTEST_SHADOW = 50, 175
 _LEAST_SHARPNESS = 0.56
 _SHORTEST_SIDE = 96
@@ -26,6 +26,7 @@ _SHORTEST_SIDE = 96
 
 class Measures(NamedTuple):
     marked: float  # The share of pixels that differ visibly from the main colour.
+    unbarred: float  # The same, without plain bars such as a stock photo's footer.
     contrast: int  # The most that any pixel differs from it.
     ground: int  # Its grey level.
     shadows: int
@@ -54,8 +55,10 @@ def _measured(packed: bytes) -> bytes:
     distance = np.maximum.reduce(
         [cv2.absdiff(x, np.full_like(x, c)) for x, c in zip(channels, colour, strict=True)]
     )
+    unbarred = (np.ptp(sketch.grey, axis=1) > _FAINT)[:, None] & (distance > _VISIBLE)
     measures = Measures(
         marked=float(np.mean(distance > _VISIBLE)),
+        unbarred=float(unbarred.mean()),
         contrast=int(distance.max()),
         ground=_level(sketch.grey, 0.5),
         shadows=_level(np.minimum.reduce(channels), 0.005),
@@ -92,15 +95,15 @@ def _flags(measures: Measures, image: Original, usual_side: float) -> list[Flag]
 
 
 def _worst_fault(measures: Measures) -> Flag | None:
-    marked, contrast, ground, shadows, highlights, sharpness = measures
+    marked, unbarred, contrast, ground, shadows, highlights, sharpness = measures
     # A speck on blue or grey may be a bird in the sky, so that case is left to a person.
     if marked < _SPECKS and (contrast <= _FAINT or not BLACK < ground < WHITE):
         return Flag(BLANK, CERTAIN, "one colour all over")
     if highlights < _DARKEST_HIGHLIGHT:
         score = 0.9 - 0.5 * highlights / _DARKEST_HIGHLIGHT
         return doubt(DARK, score, f"its highlights reach only {highlights} of 255")
-    if marked < _NEARLY_BLANK:
-        return doubt(BLANK, 0.9, f"{1 - marked:.1%} of it is one colour")
+    if unbarred < _NEARLY_BLANK:
+        return doubt(BLANK, 0.9, f"{1 - unbarred:.1%} of it is plain")
     if shadows > _LIGHTEST_SHADOW:
         score = 0.9 - 0.5 * (255 - shadows) / (255 - _LIGHTEST_SHADOW)
         return doubt(BRIGHT, score, f"its shadows are as light as {shadows} of 255")

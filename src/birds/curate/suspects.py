@@ -7,8 +7,7 @@ from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from birds.curate.flags import LABEL, OUTLIER, Flag, doubt
 from birds.split.splitter import group_folds
@@ -21,7 +20,8 @@ MIN_GROUPS = 5  # With fewer, a class says too little about its own members.
 _FOLDS = 10
 _PENALTY = 1.0
 _CALIBRATION_ROWS = 5000
-_LEAST_CHANCE_WRONG = 0.3
+_SHARPNESSES, _NOISE_SHARES = np.geomspace(0.2, 20, 40), np.geomspace(0.02, 0.5, 15)
+_FAINT_DOUBT, _CLEAR_DOUBT = 0.1, 0.3
 _LEAST_LIKENESS = 0.25
 _CORE_LIKENESS = 0.7
 _LEAST_KINSHIP = 0.3
@@ -63,8 +63,11 @@ def find_suspects(features: Floats, labels: Sequence[str], groups: Sequence[str]
         rows, x, y = list(compress(rows, sound)), x[sound], y[sound]
         scores = out_of_fold_scores(x, y, [groups[row] for row in rows], len(names))
         reason = "a model that never saw it chooses another class"
-        for row, wrong, best in zip(rows, _chance_wrong(scores, y), scores.argmax(1), strict=True):
-            if wrong > _LEAST_CHANCE_WRONG and names[best] != labels[row]:
+        chances = _chance_wrong(scores, y)
+        # Few flags cost little time, so a clean collection also shows its lesser doubts.
+        least = np.quantile(chances, 0.99).clip(_FAINT_DOUBT, _CLEAR_DOUBT)
+        for row, wrong, best in zip(rows, chances, scores.argmax(axis=1), strict=True):
+            if wrong > least and names[best] != labels[row]:
                 flags[row] = doubt(LABEL, wrong, reason, names[best])
     return Suspects(flags, own)
 
@@ -145,16 +148,14 @@ def _chance_wrong(scores: Floats, y: Integers) -> Floats:
     classes = scores.shape[1]
     scores = scores / max(scores.std(axis=1).mean(), 1e-6)
 
-    def chances(fit: Floats, rows: slice) -> tuple[Floats, Floats, float]:
-        predicted = softmax(scores[rows] * np.exp(fit[0]), axis=1)
-        own, noise = np.take_along_axis(predicted, y[rows, None], 1)[:, 0], expit(fit[1])
-        return own, (1 - noise) * own + noise / classes, noise
+    def own_chance(sharpness: float, rows: slice) -> Floats:
+        predicted = softmax(scores[rows] * sharpness, axis=1)
+        return np.take_along_axis(predicted, y[rows, None], axis=1)[:, 0]
 
+    # A grid, because the likelihood has a false peak at soft scores with no noise.
     sample = slice(None, None, 1 + len(y) // _CALIBRATION_ROWS)
-    fit = minimize(
-        lambda fit: -np.log(chances(fit, sample)[1]).mean(dtype=np.float64),
-        [1.0, -3.0],
-        bounds=[(-3, 3), (-4, 0)],
-    )
-    own, observed, noise = chances(fit.x, slice(None))
-    return (1 - own) * noise / classes / observed
+    tried = np.stack([own_chance(sharpness, sample) for sharpness in _SHARPNESSES.tolist()])
+    fits = np.array([np.log((1 - e) * tried + e / classes).mean(axis=1) for e in _NOISE_SHARES])
+    row, column = np.unravel_index(fits.argmax(), fits.shape)
+    noise, own = _NOISE_SHARES[row], own_chance(float(_SHARPNESSES[column]), slice(None))
+    return (1 - own) * noise / classes / ((1 - noise) * own + noise / classes)

@@ -3,11 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 
 from birds.core.catalog import DROPPED, REJECTED, Entry
 from birds.curate.copies.detector import Copies
-from birds.curate.hindsight import rejected_after_flag
+from birds.curate.hindsight import changed_after_flag
 from birds.curate.survey import Survey
 from birds.datasets.writer import Placed
 from birds.split.assign import Member, assign, assign_as_is
@@ -25,7 +24,7 @@ TOO_SMALL = "class too small for every split"
 class Selection:
     entries: Sequence[Entry]
     left_out: dict[int, str]  # Place in `entries` to the reason.
-    shadows: Collection[Entry] = ()  # Left out, but to be given a split all the same.
+    shadows: Collection[Entry] = ()  # To be given a split even if they are left out.
 
     @property
     def kept(self) -> list[Entry]:
@@ -72,7 +71,7 @@ def select_curated(found: Survey) -> Selection:
         if photo.why_left_out
         for entry in photo.entries
     }
-    shadows = {photo.entries[0] for photo in rejected_after_flag(found.photographs)}
+    shadows = {photo.entries[0] for photo in changed_after_flag(found.photographs)}
     copies = found.groups.copies
     selection = Selection(found.entries, dropped, shadows).without(reasons | copies.unreadable)
     return _keep_best_copies(selection, copies)
@@ -141,13 +140,14 @@ def _shadow_splits(
     """Where the shadows would go if they arrived now. They take no room from what is kept."""
     if not selection.shadows:
         return {}
-    shadow = [entry in selection.shadows for entry in selection.entries]
-    members = [
-        replace(one, kept=one.kept or is_shadow, lasting=split_of.get(one.group, one.lasting))
-        for one, is_shadow in zip(members, shadow, strict=True)
-    ]
+    members = [replace(one, lasting=split_of.get(one.group, one.lasting)) for one in members]
+    groups = []
+    for at, entry in enumerate(selection.entries):
+        if entry in selection.shadows:
+            members[at] = replace(members[at], label=entry.given_label, kept=True)
+            groups.append(members[at].group)
     of_group = assign(members, request.shares, request.seed).of_group
-    return {one.group: of_group[one.group] for one in compress(members, shadow)}
+    return {group: of_group[group] for group in groups}
 
 
 def _showcase(placed: Sequence[Placed], seed: int) -> list[Placed]:

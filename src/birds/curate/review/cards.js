@@ -1,11 +1,23 @@
 // Elements. Names and sources come from the web, so they only ever become text nodes.
 
 const MOST_CHOICES = 12;
+const drawn = new Map(); // The last page's pictures by file. New elements would flicker.
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
+}
+
+function pictureOf(file, size) {
+  const make = () => element("img", { loading: "lazy", alt: "", src: `${size}/${file.hash}.jpg` });
+  if (size !== "small") return make();
+  if (!drawn.has(file)) drawn.set(file, make());
+  return drawn.get(file);
+}
+
+export function forgetPicturesBut(files) {
+  for (const file of drawn.keys()) if (!files.includes(file)) drawn.delete(file);
 }
 
 export function card(collection, file, size = "small") {
@@ -20,9 +32,9 @@ export function card(collection, file, size = "small") {
   const about = `${file.width}×${file.height}  ${file.source}`;
   const caption = element("figcaption", {}, element("b", {}, label));
   if (label !== file.given) caption.append(` (was ${file.given})`);
+  if (photo.files.length > 1 && photo.files[0].hash === file.hash) caption.append(` best of ${photo.files.length}`);
   caption.append(...flags, line("source", about, about));
-  const picture = element("img", { loading: "lazy", alt: label, src: `${size}/${file.hash}.jpg` });
-  const made = element("figure", { className: "card", role: "option" }, picture, caption);
+  const made = element("figure", { className: "card", role: "option" }, pictureOf(file, size), caption);
   made.dataset.state = photo.state;
   if (photo.decided || photo.state === "left out") made.append(line("state", "", photo.state));
   return made;

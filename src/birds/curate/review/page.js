@@ -1,6 +1,6 @@
 // The cursor, the selection and the steps. Only one page of cards is ever in the document.
 
-import { card, chooseClass, element, framed } from "./cards.js";
+import { card, chooseClass, element, forgetPicturesBut, framed } from "./cards.js";
 import { cardsOf, Collection } from "./views.js";
 
 const PAGE = 120;
@@ -57,6 +57,7 @@ function drawViews() {
 function drawPage() {
   const start = pageStart();
   const shown = files.slice(start, start + PAGE);
+  forgetPicturesBut(shown);
   cards = shown.map((file, at) =>
     Object.assign(card(collection, file), {
       onclick: (event) => click(start + at, event),
@@ -146,7 +147,6 @@ function save(request, done) {
       drawPage();
       done(touched);
     } catch (error) {
-      alert(`Not saved. ${error.message}`);
       say(`Not saved. ${error.message}`, true);
     }
   });

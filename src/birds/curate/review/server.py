@@ -32,7 +32,7 @@ _FILES = {
 }
 _PICTURE = re.compile(rf"({'|'.join(api.PICTURE_SIDES)})/([0-9a-f]+)\.jpg")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
