@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -50,7 +51,7 @@ def test_consent_page_more_button_real_pointer_and_filters(site, real_data, proj
     asked = [request.query for request in server.requests("/search")]
     assert {query["q"] for query in asked} == {"tulip", "nothing & more"}
     assert {(query["udm"], query["tbs"]) for query in asked} == {
-        ("2", "sur:cl,cdr:1,cd_min:1/1/2024")
+        ("2", f"sur:cl,cdr:1,cd_min:01/01/2024,cd_max:{time.strftime('%m/%d/%Y')}")
     }
 
 

@@ -138,18 +138,19 @@ def test_the_sample_is_spread_over_years_and_observers(services, project, source
     assert len({met.tie[-10:-6] for met in origins(project)}) >= 3
 
 
-def test_inaturalist_takes_wild_living_animals(services, project):
+@pytest.mark.parametrize("source", ["inaturalist", "gbif"])
+def test_only_wild_living_animals_are_taken(services, project, source):
     notes = [(), [(17, 18)], [(22, 24), (22, 23)], [(17, 19)], [(22, 23)], [(1, 7)]]
     server = services([Sighting(n + 1, annotations=note) for n, note in enumerate(notes)])
 
-    result = collect(project, species=1, sources="inaturalist")
+    result = collect(project, species=1, sources=source)
 
     assert numbers(project) == [10, 20, 30]
     assert result.passed_over == {"dead, or only an egg or a trace": 3}
+    collect(project, sources=["inaturalist", "gbif"])
+    assert numbers(project) == [10, 20, 30]
     asked = server.requests("/v1/observations")[0].query
     assert (asked["quality_grade"], asked["captive"]) == ("research", "false")
-    collect(project, sources=["inaturalist", "gbif"])  # GBIF does not know of the annotations.
-    assert numbers(project) == [10, 20, 30]
 
 
 @pytest.mark.parametrize("source", ["inaturalist", "gbif"])
@@ -191,6 +192,10 @@ def test_a_search_engine_proves_no_licence(services, project):
         ("gbif", {"species": "Turdus imaginarius"}, "knows no taxon"),
         ("gbif", {"species": "amsel,red car"}, "knows no taxon called 'red car'"),
         ("gbif", {"species": 1, "place": "Swizerland"}, r"Switzerland \(--place CH\)"),
+        ("gbif", {"species": 1, "place": "UK"}, "knows no country called 'UK'"),
+        ("gbif", {"species": "Robin"}, "mean: Erithacus rubecula, Turdus migratorius"),
+        ("gbif", {"species": "Oenanthe"}, r"more than one.*1816 \(Animalia\).*L. \(Plantae"),
+        ("gbif", {"species": "Erithacus rubecula,Motacilla rubecula"}, "are the same taxon"),
         ("bing", {"species": 1, "place": "Bern"}, "cannot keep to a place"),
         ("inat", {"species": 1}, "Choose from: google"),
         ("bing", {}, "Say what to collect"),
@@ -207,6 +212,27 @@ def test_an_exact_common_name_is_not_confused_with_a_loose_match(services, proje
     server = services([])
     collect(project, species="Colt's-foot", sources="inaturalist")
     assert server.requests("/v1/observations")[0].query["taxon_id"] == "56222"
+
+
+def test_a_corrected_list_has_only_the_new_name_looked_up(services, project):
+    server = services([])
+    with pytest.raises(RequestError):
+        collect(project, species="amsel,Erithacus rubeculla", sources="gbif")
+    collect(project, species="amsel,Erithacus rubecula", sources="gbif")
+    names = [request.query["name"] for request in server.requests("/v1/species/match")]
+    assert names == ["Turdus merula", "Erithacus rubeculla", "Erithacus rubecula"]
+
+
+def test_a_suggested_name_with_its_author_can_be_typed_back(services, project):
+    services([])
+    result = collect(project, species="Oenanthe Vieillot, 1816, amsel", sources="gbif")
+    assert list(result.classes) == ["Oenanthe Vieillot, 1816", "amsel"]
+
+
+def test_an_official_place_wins_over_one_that_a_user_drew(services, project):
+    server = services([])
+    collect(project, species=1, sources="inaturalist", place="valais")
+    assert server.requests("/v1/observations")[0].query["place_id"] == "2"
 
 
 def test_an_import_and_a_crawl_meet_in_one_class_but_two_species_never_do(

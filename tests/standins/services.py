@@ -20,6 +20,13 @@ TAXA = [
     (12727, "Turdus migratorius", "American Robin", "Robin"),
 ]
 SWITZERLAND = 7236
+PLACES = [  # With their admin_level, which only official places have.
+    (SWITZERLAND, "Switzerland", 0),
+    (2, "Valais, CH", 10),
+    (3, "Valais", None),
+    (1, "Little Switzerland, US", None),
+]
+EVIDENCE = {23: "feather", 24: "organism"}
 
 
 @dataclass
@@ -66,6 +73,7 @@ class Services:
             "/v1/places/autocomplete": self._places,
             "/v1/observations": self._observations,
             "/v1/species/match": self._match,
+            "/v1/species/search": self._vernacular,
             "/v1/enumeration/country": lambda *_: [{"iso2": "CH", "title": "Switzerland"}],
             "/v1/occurrence/search": self._occurrences,
             "/w/api.php": self._commons,
@@ -103,9 +111,12 @@ class Services:
         return model if "colt" in words else model | {"results": results}
 
     def _places(self, query, _):
-        places = [(1, "Little Switzerland, US"), (SWITZERLAND, "Switzerland")]
-        found = [(number, name) for number, name in places if query["q"].lower() in name.lower()]
-        return {"results": [{"id": n, "name": name, "display_name": name} for n, name in found]}
+        results = [
+            {"id": number, "name": name.split(",")[0], "display_name": name, "admin_level": level}
+            for number, name, level in PLACES
+            if query["q"].lower() in name.lower()
+        ]
+        return {"results": results}
 
     def _observations(self, query, base):
         swiss = query.get("place_id") == str(SWITZERLAND)
@@ -148,7 +159,25 @@ class Services:
                 return exact | {"usageKey": number, "canonicalName": name, "matchType": kind}
         if query["name"].startswith("Turdus "):
             return exact | {"canonicalName": "Turdus", "rank": "GENUS", "matchType": "HIGHERRANK"}
-        return self._json("gbif/species_match_none.json")
+        if query["name"] == "Motacilla rubecula":
+            return exact | {"acceptedUsageKey": 13094, "canonicalName": query["name"]}
+        namesakes = [
+            exact | {"scientificName": name, "kingdom": kingdom}
+            for name, kingdom in [
+                ("Oenanthe Vieillot, 1816", "Animalia"),
+                ("Oenanthe L.", "Plantae"),
+            ]
+            if name.startswith(query["name"]) and query.get("verbose") == "true"
+        ]
+        if len(namesakes) == 1:
+            return namesakes[0]
+        return self._json("gbif/species_match_none.json") | {"alternatives": namesakes}
+
+    def _vernacular(self, query, _):
+        names = [name for _, name, common, _ in TAXA if query["q"].lower() in common.lower()]
+        # Viruses and hybrids have no canonical name.
+        results = [{"scientificName": "Robin virus"}, *({"canonicalName": name} for name in names)]
+        return {"results": results if query["qField"] == "VERNACULAR" else []}
 
     def _occurrences(self, query, base):
         first, last = query.get("eventDate", ",").replace("*", "").split(",")
@@ -167,7 +196,12 @@ class Services:
             for number, code in seen.photos
         ]
         when = f"{seen.day}T12:00"
+        evidence = [EVIDENCE[value] for attribute, value in seen.annotations if attribute == 22]
+        notes = {"evidenceOfPresence": evidence[0] if len(evidence) == 1 else evidence}
         return model | {
+            "vitality": "dead" if (17, 19) in seen.annotations else None,
+            "lifeStage": "Egg" if (1, 7) in seen.annotations else None,
+            "dynamicProperties": json.dumps(notes) if evidence else None,
             "key": seen.id,
             "recordedBy": seen.observer,
             "eventDate": when,

@@ -5,7 +5,8 @@ that choice down before it downloads. So the photos that a class ends with depen
 which download is quickest nor on where a run was interrupted.
 """
 
-from collections import deque
+import logging
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +17,11 @@ from birds.crawler.candidates import Page
 from birds.crawler.intake import Intake
 from birds.crawler.ledger import Goal, Ledger
 from birds.crawler.sources.base import Source, SourceStoppedError
+
+# Filters that a service cannot apply itself would otherwise have all its records read in vain.
+MAX_BARREN_PAGES = 20
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -36,6 +42,7 @@ class Collector:
         self._intake = intake
         self._sources = sources
         self._counted: dict[int, tuple[int, int]] = {}
+        self._barren: Counter[tuple[int, str]] = Counter()  # Pages in a row, by class and source.
 
     def count(self, class_id: int) -> int:
         """The distinct photographs of a class: copies count once."""
@@ -92,8 +99,13 @@ class Collector:
         return True
 
     def _read_page(self, goal: Goal, source: Source) -> bool:
-        cursor = self._ledger.cursor(goal.class_id, source.name)
-        if cursor is None or source.name in self.stopped:
+        search = (goal.class_id, source.name)
+        cursor = self._ledger.cursor(*search)
+        if (
+            cursor is None
+            or source.name in self.stopped
+            or self._barren[search] == MAX_BARREN_PAGES
+        ):
             return False
         self._intake.enter_ended()
         try:
@@ -103,5 +115,12 @@ class Collector:
             page = Page(error.found if isinstance(error, SourceStoppedError) else (), cursor)
         screened = [source.screen(found) for found in page.candidates]
         with self._project.catalog.db:
-            self._ledger.add_page(goal.class_id, source.name, Page(screened, page.cursor))
+            self._ledger.add_page(*search, Page(screened, page.cursor))
+        usable = any(not found.unwanted for found in screened)
+        self._barren[search] = 0 if usable else self._barren[search] + 1
+        if self._barren[search] == MAX_BARREN_PAGES and page.cursor is not None:
+            log.warning(
+                f"{source.title} had nothing usable for '{goal.subject.name}' on "
+                f"{MAX_BARREN_PAGES} pages in a row. Loosen the filters, or run again to read on."
+            )
         return True

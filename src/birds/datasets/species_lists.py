@@ -23,7 +23,8 @@ _COLUMNS = {
     "german": ("german name",),
     "query": ("search",),
 }
-_SEPARATOR = re.compile(r"[,;\t|]")
+# The comma in 'Oenanthe Vieillot, 1816' is part of the name.
+_SEPARATOR = re.compile(r"[;\t|]|,(?! (?:1[789]|20)\d\d\)?\s*(?:[,;\t|\"]|$))")
 _FILE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx?)$|^[.~]*[/\\]", re.IGNORECASE)
 
 

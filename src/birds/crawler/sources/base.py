@@ -18,6 +18,7 @@ from birds.core.names import name_key
 from birds.crawler import licences
 from birds.crawler.candidates import Candidate, Page
 from birds.crawler.client import Client, Terms, parse_url
+from birds.crawler.connections import contact
 from birds.crawler.failures import FetchError
 from birds.crawler.pacing import Manners
 from birds.crawler.reach import ANYWHERE, PUBLIC, Reach, addresses_of, reach_from
@@ -80,10 +81,13 @@ class Source(ABC):
         """Look up what the filters name, so that a wrong one stops the crawl before it starts."""
 
     def screen(self, found: Candidate, day: str | None = None) -> Candidate:
-        """Mark a candidate that cannot be fetched or that the filters refuse."""
+        """Mark a candidate that cannot be fetched or that the filters refuse.
+
+        A `day` that is only a year or a month stands for its first day.
+        """
         if not found.url.lower().startswith(("http://", "https://")):
             reason = "no full-size address"
-        elif day is not None and day < self.filters.since:
+        elif day is not None and (day and f"{day}-01-01"[:10]) < self.filters.since:
             reason = "older than --since" if day else "date unknown"
         else:
             reason = licences.objection(found.licence, self.filters.licences)
@@ -146,9 +150,18 @@ class Source(ABC):
             return self._client.read(url, Terms(ANYWHERE, self.manners))
         except FetchError as error:
             raise SourceStoppedError(
-                f"{self.title} at {url.origin()} gave no answer ({error.reason}). Check the "
-                f"connection and {self.setting()}, or wait, and run the command again."
+                f"{self.title} at {url.origin()} did not answer {url.path} ({error.reason}). "
+                f"{self._remedy(error.status)}, or use {self._other_sources()}."
             ) from error
+
+    def _remedy(self, status: int) -> str:
+        if status in (403, 429):
+            unnamed = "" if contact() else "Set BIRDS_CONTACT to your email or web address. "
+            return f"It may be limiting requests. {unnamed}Run the command again later"
+        if status >= 500:
+            return "The fault is the service's. Run the command again later"
+        suspect = self.setting() if os.environ.get(self.setting()) else "that birds is up to date"
+        return f"Check {suspect if status else 'the connection'} and run the command again"
 
     def _get_json(self, path: str, query: Mapping[str, str | int]) -> Any:
         return json.loads(self._get(path, query))

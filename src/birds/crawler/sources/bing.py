@@ -18,9 +18,9 @@ from birds.datasets.species_lists import Subject
 PAGE_SIZE = 35
 MAX_RESULTS = 1000
 
-_TILE, _GRIDS = "iusc", ("dgControl", "dgControl_list", "b_no", "dg_u")
+_TILE, _GRIDS, _CAPTCHAS = "iusc", ("dgControl", "dgControl_list"), ("captcha", "captcha_header")
 _NO_RESULTS = re.compile(r"no results|couldn.t find any", re.IGNORECASE)
-_CHALLENGE = re.compile(r"captcha|solve the challenge", re.IGNORECASE)
+_CHALLENGE = re.compile(r"captcha|solve the challenge|not a robot|characters you see", re.I)
 
 
 class Bing(Source):
@@ -38,7 +38,7 @@ class Bing(Source):
         page = Markup(self._get("", asked | {"qft": self._tools()}).decode(errors="replace"))
         tiles = read_tiles(page)
         if not tiles:
-            self._check_empty(page)
+            self._check_empty(page, is_first=first == 1)
         found = [Candidate(tile["murl"], tile.get("purl") or "") for tile in tiles]
         new = {digest(photo.url)[:8] for photo in found} - set(seen)
         if not _mentions(tiles, [query, *subject.aliases]):
@@ -54,16 +54,19 @@ class Bing(Source):
             tools.append(f"age-lt{(age.days + 1) * 24 * 60}")
         return "".join(f" filterui:{tool}" for tool in tools)
 
-    def _check_empty(self, page: Markup) -> None:
+    def _check_empty(self, page: Markup, *, is_first: bool) -> None:
         """A page without tiles is the end of the results only if it looks like one."""
-        if _CHALLENGE.search(page.text):
+        if _NO_RESULTS.search(page.text):
+            return
+        if _CHALLENGE.search(page.text) or any(map(page.with_class, _CAPTCHAS)):
             raise SourceStoppedError(
                 "Bing shows a CAPTCHA, which birds neither solves nor evades. Run the command "
                 f"again later, or use {self._other_sources()}."
             )
-        pictures = any(tag == "img" for tag, _ in page.tags)
-        bare = not pictures and (not page.text or any(map(page.with_class, _GRIDS)))
-        if not (bare or _NO_RESULTS.search(page.text)):
+        tags = {tag for tag, _ in page.tags}
+        # A first page of scripts alone is one that would draw its results in a browser.
+        blank = not page.text and not (is_first and "script" in tags)
+        if "img" in tags or not (blank or any(map(page.with_class, _GRIDS))):
             raise self._unknown_layout("no result tiles")
 
 

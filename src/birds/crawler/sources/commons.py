@@ -15,7 +15,7 @@ from birds.crawler.sources.markup import Markup
 from birds.datasets.species_lists import Subject
 
 WIDTH = 1280  # One of the few widths that are served.
-MAX_FRUITLESS_REPLIES = 20
+MAX_SEARCH_RESULTS = 10_000  # Asking past them is an error.
 API_MANNERS = Manners("commons-api", connections=1, interval=0.35, wait_when_refused=5)
 
 _QUERY = {
@@ -55,7 +55,7 @@ class Commons(Source):
             )
 
     def _read(self, subject: Subject, cursor: Any) -> Page:
-        state = {"step": 0, "continue": {}, "found": False, "fruitless": 0} | cursor
+        state = {"step": 0, "continue": {}, "found": False} | cursor
         steps = _steps(subject)
         reply = self._get_json("", _QUERY | steps[state["step"]] | state["continue"])
         if "error" in reply:
@@ -67,11 +67,13 @@ class Commons(Source):
             raise self._unknown_layout("no query in the reply")
         photos = [self._candidate(subject, page) for page in described_pages(reply)]
         found = state["found"] or bool(photos)
-        fruitless, further = 0 if photos else state["fruitless"] + 1, reply.get("continue")
-        if further and further != state["continue"] and fruitless < MAX_FRUITLESS_REPLIES:
-            return Page(
-                photos, state | {"continue": further, "found": found, "fruitless": fruitless}
-            )
+        further = reply.get("continue") or {}
+        within_reach = int(further.get("gsroffset", 0)) < MAX_SEARCH_RESULTS
+        if further and further != state["continue"] and within_reach:
+            return Page(photos, state | {"continue": further, "found": found})
+        # A tree of categories that is too large gives a warning and no results.
+        if not photos and "search" in reply.get("warnings", ()):
+            found = False
         step = state["step"] + 1
         ended = step == len(steps) or (found and step == len(steps) - 1)
         return Page(photos, None if ended else {"step": step, "found": found})
@@ -84,10 +86,10 @@ class Commons(Source):
         unwanted = ""
         if info.get("mime", _PHOTO_TYPES[0]) not in _PHOTO_TYPES:
             unwanted = "not a photo"
-        elif subject.scientific and _NOT_ALIVE.search(_without(subject.aliases, about)):
+        elif _wants_life(subject) and _NOT_ALIVE.search(_without(subject.aliases, about)):
             unwanted = "artwork, map, egg or specimen"
         photo = Candidate(
-            info.get("thumburl") or info["url"],
+            info.get("thumburl") or info.get("url") or "",  # A hidden version has neither.
             info.get("descriptionurl") or "",
             author,
             # The short name is the more exact: `License` is absent for licences such as the GFDL.
@@ -126,6 +128,11 @@ def _text(info: dict[str, Any], key: str) -> str:
     """The values are HTML. Where a file has none, the API gives an empty list."""
     entry = (info.get("extmetadata") or {}).get(key) or {}
     return Markup(str(entry.get("value", ""))).text
+
+
+def _wants_life(subject: Subject) -> bool:
+    """A name that no source has checked may be a species too, unless it asks for stamps or such."""
+    return bool(subject.scientific) or not (subject.query or _NOT_ALIVE.search(subject.name))
 
 
 def _without(names: tuple[str, ...], text: str) -> str:

@@ -1,10 +1,10 @@
 """GBIF's API, version 1, with its backbone taxonomy."""
 
-import contextlib
 import re
 from dataclasses import replace
 from typing import Any
 
+from birds.core.errors import RequestError
 from birds.core.names import name_key
 from birds.crawler import licences
 from birds.crawler.candidates import INATURALIST_KEY, Candidate, inaturalist_identity
@@ -23,6 +23,9 @@ from birds.datasets.species_lists import Subject
 MAX_RECORDS = 100_000  # Paging ends here.
 _BACKBONE = "d7dddbf4-2cf0-4f39-9b2a-bb099caae36c"
 _INATURALIST_DATASET = "50c9509d-22c7-4a22-a47d-8c48425ef4a7"
+_ACCEPTED_SPECIES = {"rank": "SPECIES", "status": "ACCEPTED"}
+# iNaturalist's annotation, inside free text that is mostly JSON. Its value is a word or a list.
+_EVIDENCE = re.compile(r'"evidenceOfPresence"\s*:\s*(\[[^]]+\]|"[^"]+")')
 _GADM_AREA = re.compile(r"[A-Z]{3}(\.\d+)+_\d")
 
 
@@ -39,35 +42,45 @@ class Gbif(ObservationSource):
         match = self._get_json("species/match", query)
         # FUZZY is a guess at the spelling, and HIGHERRANK is the genus or more.
         if match["matchType"] != "EXACT":
-            raise self._doubt("taxon", name, self._suggestions(name, match), many=False)
+            raise self._no_single_taxon(name, match)
         key = match.get("acceptedUsageKey") or match["usageKey"]
         scientific = subject.scientific or match.get("canonicalName") or name
         accepted = match.get("species") if match.get("acceptedUsageKey") else None
         self._tell(name, accepted or scientific, match.get("rank"))
         return replace(subject, scientific=scientific, taxa=subject.taxa | {self.name: int(key)})
 
-    def _suggestions(self, name: str, match: dict[str, Any]) -> list[str]:
-        usages = [match, *match.get("alternatives", ())]
-        # Where several taxa bear the very name, its author tells them apart.
-        spelling = {"FUZZY": "canonicalName", "EXACT": "scientificName"}
-        names = [use[field] for use in usages if (field := spelling.get(use["matchType"]))]
-        if not names:
-            query = {"q": name, "qField": "VERNACULAR", "rank": "SPECIES", "datasetKey": _BACKBONE}
-            with contextlib.suppress(SourceStoppedError, LookupError):
-                found = self._get_json("species/search", query | {"limit": "5"})["results"]
-                names = [usage["canonicalName"] for usage in found]
-        return list(dict.fromkeys(names))
+    def _no_single_taxon(self, name: str, match: dict[str, Any]) -> RequestError:
+        usages = [match, *(match.get("alternatives") or ())]
+        namesakes = [use for use in usages if use["matchType"] == "EXACT"]
+        if len(namesakes) > 1:  # The name's author tells them apart.
+            choices = [f"{use['scientificName']} ({use.get('kingdom', '?')})" for use in namesakes]
+            return self._doubt("taxon", name, choices, many=True)
+        near = [use for use in usages if use["matchType"] in ("EXACT", "FUZZY")]
+        names = (use.get("canonicalName") for use in near or self._commonly_called(name))
+        return self._doubt("taxon", name, list(dict.fromkeys(filter(None, names))), many=False)
+
+    def _commonly_called(self, name: str) -> list[dict[str, Any]]:
+        """Good only for suggestions: 'polar bear' brings up a sponge first."""
+        query = {"q": name, "qField": "VERNACULAR", "datasetKey": _BACKBONE, "limit": "8"}
+        try:
+            reply = self._get_json("species/search", query | _ACCEPTED_SPECIES)
+        except SourceStoppedError:
+            return []
+        return list(reply["results"])
 
     def _conditions(self) -> dict[str, str]:
         """No licence is sent: GBIF's filter goes by the record's, not the photo's."""
         place = self.filters.place
         if not place or _GADM_AREA.fullmatch(place):
             return {"gadmGid": place}
-        if re.fullmatch("[A-Za-z]{2}", place):
-            return {"country": place.upper()}
-        countries = self._get_json("enumeration/country", {})
+        try:
+            countries = self._get_json("enumeration/country", {})
+        except SourceStoppedError:
+            if re.fullmatch("[A-Za-z]{2}", place):  # A code can do without the list.
+                return {"country": place.upper()}
+            raise
         for country in countries:
-            spellings = (country.get(field) or "" for field in ("title", "iso3", "enumName"))
+            spellings = (country.get(key) or "" for key in ("title", "iso2", "iso3", "enumName"))
             if name_key(place) in map(name_key, spellings):
                 return {"country": country["iso2"]}
         titles = {row["title"]: f"{row['title']} (--place {row['iso2']})" for row in countries}
@@ -131,6 +144,7 @@ def _objection(record: dict[str, Any]) -> str:
         return "a specimen, or not seen by a person"
     fields = ("vitality", "lifeStage", "degreeOfEstablishment")
     said = {str(record.get(field)).lower() for field in fields}
-    if said & {"dead", "egg"}:
+    evidence = _EVIDENCE.search(str(record.get("dynamicProperties")))
+    if said & {"dead", "egg"} or (evidence and "organism" not in evidence[1].lower()):
         return "dead, or only an egg or a trace"
     return "captive or not research grade" if said & {"captive", "cultivated"} else ""

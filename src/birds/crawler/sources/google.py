@@ -90,8 +90,8 @@ class Google(Source):
     def _url(self, query: str) -> URL:
         tools = ["sur:cl"] if self.filters.licences else []
         if self.filters.since:
-            day = datetime.date.fromisoformat(self.filters.since)
-            tools.append(f"cdr:1,cd_min:{day.month}/{day.day}/{day.year}")
+            first, last = datetime.date.fromisoformat(self.filters.since), datetime.date.today()
+            tools.append(f"cdr:1,cd_min:{first:%m/%d/%Y},cd_max:{last:%m/%d/%Y}")
         url = self.address().with_query(q=query, udm=2, hl="en", safe="active")
         return url.update_query(tbs=",".join(tools)) if tools else url
 

@@ -1,5 +1,6 @@
 """iNaturalist's API, version 1."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -79,15 +80,10 @@ class INaturalist(ObservationSource):
         name = self.filters.place
         if not name or name.isdecimal():
             return {"place_id": name}
-        places = self._get_json("places/autocomplete", {"q": name})["results"]
-        for field in ("display_name", "name"):
-            matches = [
-                place for place in places if name_key(place.get(field) or "") == name_key(name)
-            ]
-            if len(matches) > 1:  # Users draw places of their own under a country's name.
-                matches = [place for place in matches if place.get("admin_level") == 0] or matches
-            if len(matches) == 1:
-                return {"place_id": str(matches[0]["id"])}
+        places = self._get_json("places/autocomplete", {"q": name, "per_page": 20})["results"]
+        matches = _places_called(name, places)
+        if len(matches) == 1:
+            return {"place_id": str(matches[0]["id"])}
         choices = [
             f"{place.get('display_name') or place['name']} (--place {place['id']})"
             for place in matches or places
@@ -167,6 +163,15 @@ def _objection(record: dict[str, Any]) -> str:
     if record.get("captive") or record.get("quality_grade", "research") != "research":
         return "captive or not research grade"
     return ""
+
+
+def _places_called(name: str, places: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Official places come first, because users draw their own under any name."""
+    official = [place for place in places if place.get("admin_level") is not None]
+    for group, field in itertools.product((official, places), ("display_name", "name")):
+        if found := [p for p in group if name_key(p.get(field) or "") == name_key(name)]:
+            return found
+    return []
 
 
 def _matches(name: str, taxa: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -100,7 +100,7 @@ class ObservationSource(Source):
     def _doubt(self, kind: str, name: str, choices: Sequence[str], *, many: bool) -> RequestError:
         problem = "has more than one" if many else "knows no"
         hint = f"Did you mean: {some_of(choices)}?" if choices else "Check the spelling."
-        advice = " A scientific name is surest." if kind == "taxon" else ""
+        advice = " A scientific name is surest." if kind == "taxon" and not choices else ""
         return RequestError(f"{self.title} {problem} {kind} called '{name}'. {hint}{advice}")
 
 
