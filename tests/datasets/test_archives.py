@@ -114,6 +114,12 @@ def test_a_table_inside_reaches_nothing_outside(tmp_path):
     assert meanings(layout) == {"1.jpg": "cat/-"} and len(layout.skipped) == 2
 
 
+def test_endless_paths_are_skipped(tmp_path):
+    files = dict.fromkeys(["cat/1.jpg", "a/" * 70 + "1.jpg", "b" * 60_000 + ".jpg"], b"")
+    layout = layout_of(archive(tmp_path, zipped(files)))
+    assert meanings(layout) == {"cat/1.jpg": "cat/-"} and len(layout.skipped) == 2
+
+
 def test_a_bomb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(archives, "ANY_EXPANSION_UP_TO", 1000)
     with pytest.raises(RequestError, match="more than 200 times its size"):

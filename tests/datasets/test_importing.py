@@ -78,6 +78,11 @@ def test_a_correction_replaces_what_the_same_path_said_before(tmp_path, project)
     assert rows(project, "source", "label", "author") == wanted
 
 
+def test_a_folder_called_test_is_no_split_and_the_user_is_told(tmp_path, project):
+    result = birds.import_images(project, make_tree(tmp_path / "test", {"cat/1.jpg": PHOTOS[0]}))
+    assert result.splits == {} and "'test' is not taken for a split" in result.notes[0]
+
+
 def test_the_swiss_set_keeps_its_splits(real_data, tmp_path, project):
     for split in ("train_images", "test_images", "showcase_images"):
         for folder in (real_data / "swiss-birds" / split).iterdir():

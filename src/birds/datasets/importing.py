@@ -14,6 +14,7 @@ from birds.core.parallel import parallel_map
 from birds.core.project import Project, ProjectPath, open_project
 from birds.datasets.layouts.layout import LabelledFile, Layout, LayoutOptions
 from birds.datasets.layouts.reader import open_layout
+from birds.datasets.layouts.split_names import split_named
 from birds.datasets.listing import as_text
 from birds.datasets.species import known_aliases
 from birds.split.rules import SHOWCASE, SPLITS
@@ -42,6 +43,9 @@ def import_images(
     path = Path(path).expanduser()
     with open_layout(path, options) as layout:
         layout.require_labels(path)
+        if split_named(path.resolve().stem) and not any(file.split for file in layout.files):
+            note = f"'{path.name}' is not taken for a split. For that, import the folder around it."
+            layout = replace(layout, notes=[*layout.notes, note])
         with open_project(project, create=True) as opened:
             return _add_layout(opened, _without_variants(layout), as_text(str(path.resolve())))
 

@@ -1,5 +1,6 @@
 """Checking anyone's dataset for copies and leaks, with no project and no change to it."""
 
+import logging
 import os
 import tempfile
 from collections import Counter
@@ -18,6 +19,8 @@ from birds.split.leaks import count_leaks
 from birds.split.rules import SHOWCASE, SPLITS, home_split
 
 UNSPLIT = "unsplit"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ def audit_dataset(folder: str | Path, options: AuditOptions | None = None) -> Au
     """Find the copies in `folder`, count those that cross its splits, and write a report."""
     root = Path(folder).expanduser()
     with open_layout(root) as layout:
+        if layout.doubt and not any(file.label for file in layout.files):
+            log.warning("Labels are not checked. %s", layout.doubt)
         return _audit(root, layout, options or AuditOptions())
 
 

@@ -19,6 +19,7 @@ from birds.core.images import MAX_BYTES
 from birds.core.parallel import progress
 from birds.datasets.listing import MAX_DEPTH, Listing, as_text, is_clutter
 
+MAX_PATH_LENGTH = 1024
 MAX_EXPANSION = 200
 ANY_EXPANSION_UP_TO = 500_000_000
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.I)
@@ -86,8 +87,9 @@ class Unpacker:
             listing.skipped[source] = "its path leaves the archive"
         elif not parts or any(map(is_clutter, parts)):
             pass
-        elif len(parts) > MAX_DEPTH:
-            listing.skipped[source] = f"past the limit of {MAX_DEPTH} nested folders"
+        elif len(parts) > MAX_DEPTH or len(source) > MAX_PATH_LENGTH:
+            limit = f"{MAX_DEPTH} nested folders or {MAX_PATH_LENGTH} characters"
+            listing.skipped[source[:MAX_PATH_LENGTH]] = f"its path is past the limit of {limit}"
         elif member.size > MAX_BYTES and not ARCHIVE_SUFFIX.search(source):
             listing.skipped[source] = f"past the limit of {MAX_BYTES // 10**6} MB"
         elif member.open and (content := member.open()):
