@@ -152,10 +152,12 @@ def _chance_wrong(scores: Floats, y: Integers) -> Floats:
         predicted = softmax(scores[rows] * sharpness, axis=1)
         return np.take_along_axis(predicted, y[rows, None], axis=1)[:, 0]
 
-    # A grid, because the likelihood has a false peak at soft scores with no noise.
     sample = slice(None, None, 1 + len(y) // _CALIBRATION_ROWS)
     tried = np.stack([own_chance(sharpness, sample) for sharpness in _SHARPNESSES.tolist()])
-    fits = np.array([np.log((1 - e) * tried + e / classes).mean(axis=1) for e in _NOISE_SHARES])
-    row, column = np.unravel_index(fits.argmax(), fits.shape)
+    fits = np.array([np.log((1 - e) * tried + e / classes).sum(axis=1) for e in _NOISE_SHARES])
+    # Where classes lie far apart, soft scores explain wrong labels as well as noise does.
+    # So of the fits that are about as likely as the best, the sharpest is taken.
+    column = np.flatnonzero(fits.max(axis=0) > fits.max() - 1)[-1]
+    row = fits[:, column].argmax()
     noise, own = _NOISE_SHARES[row], own_chance(float(_SHARPNESSES[column]), slice(None))
     return (1 - own) * noise / classes / ((1 - noise) * own + noise / classes)
