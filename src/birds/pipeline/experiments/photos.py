@@ -98,20 +98,17 @@ def augment(photos: Photos, variants: Sequence[str], crop: Crop, seed: int) -> l
     """Each photo and its variants. They are made on demand, and never written."""
     cropped = lru_cache(_CROP_BYTES_KEPT // (3 * crop.size**2))(crop.load)
 
-    def varied(origin: AuditedFile, variant: str, name: str) -> Pixels:
-        return make_variant(cropped(origin.path), variant, name, seed)
+    def load(origin: AuditedFile, variant: str, name: str) -> Pixels:
+        pixels = cropped(origin.path)
+        return pixels if variant == ORIGINAL else make_variant(pixels, variant, name, seed)
 
     files, met = [], Counter[str]()
     for number, origin in enumerate(photos.kept):
         met[origin.hash] += 1  # Identical downloads each get random tones of their own.
-        key, name = f"{origin.hash}-{crop.mode}", f"{origin.hash}/{met[origin.hash]}"
-        views = {ORIGINAL: (key, partial(cropped, origin.path))} | {
-            variant: (digest([key, name, variant, seed]), partial(varied, origin, variant, name))
-            for variant in variants
-        }
-        label = photos.numbers[origin.label]
-        files += [
-            File(number, origin, variant, Sample(*view, label, origin.scene))
-            for variant, view in views.items()
-        ]
+        plain, name = f"{origin.hash}-{crop.mode}", f"{origin.hash}/{met[origin.hash]}"
+        for variant in (ORIGINAL, *variants):
+            key = plain if variant == ORIGINAL else digest([plain, name, variant, seed])
+            label = photos.numbers[origin.label]
+            sample = Sample(key, partial(load, origin, variant, name), label, origin.scene)
+            files.append(File(number, origin, variant, sample))
     return files
