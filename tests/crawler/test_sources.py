@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from birds import drop_classes, rename_class, restore_classes
 from birds.core.errors import RequestError, UnfinishedError
 from birds.core.project import open_project
 from birds.crawler.allowances import INATURALIST_PHOTOS
@@ -75,6 +76,17 @@ def test_per_class_counts_usable_distinct_photos(services, project):
         "HTTP 404 Not Found": 2,
         "copy of another photo": 2,
     }
+
+
+def test_a_search_follows_its_class_through_a_rename_and_a_drop(services, project):
+    server = services(sightings(6))
+    collect(project, species=1, sources="inaturalist", per_class=2)
+    rename_class(project, "amsel", "merle")
+    drop_classes(project, ["merle"])
+    assert collect(project, species=1, per_class=4).classes == {}
+    assert len(server.requests("/photos/")) == 2
+    restore_classes(project, ["amsel"])
+    assert collect(project, species=1, per_class=4).classes == {"merle": 4}
 
 
 def test_icons_are_not_kept(site, real_data, hurried, project):

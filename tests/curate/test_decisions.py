@@ -29,6 +29,7 @@ def test_each_decision_and_each_undo_reaches_the_next_build(project):
         before["cat/1.jpg"].split,
     )
     assert birds.status(project).classes == {"cat": 6, "dog": 9}
+    assert birds.status(project).set_aside == {"rejected": 1}
     birds.undo(project)
     assert labels(project)["cat/1.jpg"] == "cat"
     assert "cat/0.jpg" not in labels(project)
@@ -84,7 +85,7 @@ def test_a_conflict_is_settled_by_one_label_or_by_parting_the_files(project, add
 def test_a_blank_picture_is_left_out_until_it_is_kept(project, add):
     add({"cat/white.jpg": np.full((224, 224, 3), 255, np.uint8)})
     result, _ = built(project)
-    assert (result.left_out, result.review.left_out) == ({"blank": 1}, 1)
+    assert (result.left_out, result.review.undecided) == ({"blank": 1}, 0)
     birds.decide(project, {"cat/white.jpg": "cat"})
     assert "cat/white.jpg" in built(project)[1]
 

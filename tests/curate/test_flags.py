@@ -27,6 +27,7 @@ def test_faults_of_real_photos_are_named_and_only_blanks_are_left_out(project, a
             "cat/blurred.jpg": cv2.GaussianBlur(photos[3], (0, 0), 4),
             "cat/small.jpg": cv2.resize(photos[4], (40, 40), interpolation=cv2.INTER_AREA),
             "cat/blank.jpg": sky,
+            "cat/barred.jpg": np.vstack([sky, np.zeros((30, 400, 3), np.uint8)]),
             "cat/speck.jpg": cv2.circle(sky.copy(), (90, 70), 4, (0, 0, 0), -1),
         }
     )
@@ -37,6 +38,7 @@ def test_faults_of_real_photos_are_named_and_only_blanks_are_left_out(project, a
         **{f"cat/{name}.jpg": (name, "open") for name in ("dark", "bright", "blurred", "small")},
         "cat/blank.jpg": ("blank", "left out"),
         "cat/speck.jpg": ("blank", "open"),
+        "cat/barred.jpg": ("blank", "open"),
     }
     scores = [float(row["score"]) for row in rows]
     assert scores == sorted(scores, reverse=True)
@@ -70,7 +72,7 @@ def test_a_swap_and_a_flower_among_real_birds(tmp_path, real_data):
 
     assert found == {"amsel/dove.jpg": ("label", "tuerkentaube"), "amsel/rose.jpg": ("outlier", "")}
     result, files = built(project)
-    assert (result.review.flagged, result.review.labels_checked) == (2, True)
+    assert (result.review.undecided, result.review.labels_checked) == (2, True)
     assert found.keys() <= files.keys(), "a model's doubt alone leaves nothing out"
     birds.decide(project, {"amsel/dove.jpg": "tuerkentaube"})
     states = {row["source"]: row["state"] for row in flags(project, True)}

@@ -78,6 +78,7 @@ def status(project: ProjectOption = None) -> Outcome:
     result = status(project)
     lines = [f"{result.project}: {counted(result.images, 'image')}"]
     lines += columns(result.classes.items())
+    lines += [f"Set aside {count:,}: {why}" for why, count in result.set_aside.items()]
     lines += [f"Skipped {count:,}: {reason}" for reason, count in result.skipped.items()]
     splits = ", ".join(f"{count:,} {split}" for split, count in result.splits.items())
     lines.append(f"Dataset: {splits or 'not built'}")

@@ -47,8 +47,7 @@ def curate(
     ):
         if counts:
             lines += [title, *columns((f"{n:,}", ISSUES[issue]) for issue, n in counts.items())]
-    waiting = result.left_out or result.flagged
-    if not waiting:
+    if not result.undecided:
         lines.append("Nothing waits for a decision.")
     if result.decided:
         lines.append(f"Decided earlier: {result.decided:,}.")
@@ -56,7 +55,7 @@ def curate(
         lines.append("No model was run, so wrong labels and other subjects were not looked for.")
     if result.flags_file:
         lines.append(f"Flags: {result.flags_file}")
-    return Outcome(result, lines, "birds review" if waiting else "birds build-dataset")
+    return Outcome(result, lines, "birds review" if result.undecided else "birds build-dataset")
 
 
 def review(
@@ -79,8 +78,8 @@ def review(
 
 def backlog_lines(backlog: "Backlog") -> list[str]:
     lines = []
-    if waiting := backlog.flagged + backlog.left_out:
-        lines.append(f"Flagged and undecided: {counted(waiting, 'photo')}. See 'birds review'.")
+    if backlog.undecided:
+        lines.append(f"To decide: {counted(backlog.undecided, 'photo')}. See 'birds review'.")
     if not backlog.labels_checked:
         lines.append("To look for wrong labels and other subjects, run 'birds curate'.")
     return lines

@@ -54,6 +54,10 @@ class Entry:
     verdict: str = ""  # KEPT or REJECTED by a person, or DROPPED with its class.
     photograph: str = ""  # The same for all its copies that curation has found.
 
+    @property
+    def wanted(self) -> bool:
+        return self.verdict not in (REJECTED, DROPPED)
+
 
 class Catalog:
     """Changes last once they are committed: make them inside `with catalog.db:`."""
@@ -78,11 +82,6 @@ class Catalog:
                 "PRAGMA journal_mode = WAL;"
                 f"BEGIN; {tables} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
             )
-        elif not self.db.execute(
-            "SELECT 1 FROM sqlite_master WHERE name = 'likenesses'"
-        ).fetchone():
-            curate = resources.files("birds.core") / "schema" / "curate.sql"
-            self.db.executescript(curate.read_text().replace("TABLE", "TABLE IF NOT EXISTS"))
 
     def class_id(self, name: str, aliases: Iterable[str] = ()) -> int:
         """The class that answers to any of these names, made if new. It learns the others."""
@@ -137,7 +136,7 @@ class Catalog:
 
     def entries(self) -> list[Entry]:
         """The entries that are not rejected or dropped, under the labels decided for them."""
-        return [entry for entry in self.all_entries() if entry.verdict in ("", KEPT)]
+        return [entry for entry in self.all_entries() if entry.wanted]
 
     def all_entries(self, photographs: Iterable[str] | None = None) -> list[Entry]:
         """Every entry, or those of some photographs, in an order independent of their arrival."""

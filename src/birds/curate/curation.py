@@ -34,6 +34,7 @@ class Curation:
     copies: int  # Files of which a better one is kept.
     left_out: dict[str, int]  # By issue: what is certain.
     flagged: dict[str, int]  # By issue: what is doubtful, and stays in until it is decided.
+    undecided: int  # The flagged, and those whose copies have different labels.
     decided: int
     labels_checked: bool  # False if no model was run.
     flags_file: Path | None
@@ -57,15 +58,16 @@ def curate_project(project: ProjectPath = None, options: CurateOptions | None = 
         images=images,
         photographs=len(photos),
         copies=images - len(photos),
-        left_out=count_issues(photos, LEFT_OUT),
-        flagged=count_issues(photos, OPEN),
+        left_out=_count_issues(photos, LEFT_OUT),
+        flagged=_count_issues(photos, OPEN),
+        undecided=sum(photo.awaits_decision for photo in photos),
         decided=sum(bool(photo.verdict) for photo in photos),
         labels_checked=judged,
         flags_file=path,
     )
 
 
-def count_issues(photos: Sequence[Photograph], state: str) -> dict[str, int]:
+def _count_issues(photos: Sequence[Photograph], state: str) -> dict[str, int]:
     """The photographs in this state, each under its worst issue."""
     counts = Counter(photo.flags[0].issue for photo in photos if photo.state == state)
     return {issue: counts[issue] for issue in ISSUES if counts[issue]}

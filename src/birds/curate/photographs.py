@@ -45,6 +45,11 @@ class Photograph:
         return LEFT_OUT if self.flags[0].score == CERTAIN else OPEN
 
     @property
+    def awaits_decision(self) -> bool:
+        """A blank picture needs none, though a person may still keep it."""
+        return self.state == OPEN or (self.state == LEFT_OUT and self.flags[0].issue == CONFLICT)
+
+    @property
     def why_left_out(self) -> str:
         """Empty if it belongs in the dataset."""
         if self.verdict == REJECTED:

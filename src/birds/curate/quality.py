@@ -16,7 +16,7 @@ from birds.curate.copies.store import METHOD, Store, batches
 from birds.curate.copies.workers import Workers
 from birds.curate.flags import BLANK, BLURRED, BRIGHT, CERTAIN, DARK, SMALL, Flag, doubt
 
-_METHOD = f"{METHOD}/measures-2"
+_METHOD = f"{METHOD}/measures-3"
 _VISIBLE, _FAINT = 10, 24  # Levels between a pixel and the picture's main colour.
 _SPECKS, _NEARLY_BLANK = 0.002, 0.01
 _DARKEST_HIGHLIGHT, _LIGHTEST_SHADOW = 50, 175
@@ -55,7 +55,8 @@ def _measured(packed: bytes) -> bytes:
     distance = np.maximum.reduce(
         [cv2.absdiff(x, np.full_like(x, c)) for x, c in zip(channels, colour, strict=True)]
     )
-    unbarred = (np.ptp(sketch.grey, axis=1) > _FAINT)[:, None] & (distance > _VISIBLE)
+    row_levels = np.sort(sketch.grey, kind="stable")[:, [sketch.size[0] // 2]].astype(np.int16)
+    unbarred = (np.abs(sketch.grey - row_levels) > _VISIBLE) & (distance > _VISIBLE)
     measures = Measures(
         marked=float(np.mean(distance > _VISIBLE)),
         unbarred=float(unbarred.mean()),

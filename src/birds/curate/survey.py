@@ -1,6 +1,5 @@
 """The part of curation that needs no model, and so comes before every build and review."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from birds.core.project import Project
 from birds.curate.decisions import separated_pairs
 from birds.curate.flags import PIXEL_ISSUES, replace_flags
 from birds.curate.groups import Groups, copies_file, find_groups
-from birds.curate.photographs import LEFT_OUT, OPEN, Photograph, photographs
+from birds.curate.photographs import Photograph, photographs
 from birds.curate.quality import judge_pictures
 
 _SURVEYED, _JUDGED = "curate.surveyed", "curate.judged"
@@ -27,10 +26,9 @@ class Survey:
 
 @dataclass(frozen=True)
 class Backlog:
-    """The photographs that a person has yet to look at."""
+    """What curation has yet to do."""
 
-    flagged: int  # Doubtful, and in the dataset meanwhile.
-    left_out: int  # Certain, and out of it meanwhile.
+    undecided: int  # Photographs that await a person's decision.
     labels_checked: bool  # Whether a model has judged all that the project holds now.
 
 
@@ -60,9 +58,12 @@ def is_surveyed(catalog: Catalog) -> bool:
 
 
 def backlog(catalog: Catalog, entries: Iterable[Entry]) -> Backlog:
-    states = Counter(photo.state for photo in photographs(catalog, entries))
-    checked = catalog.setting(_JUDGED) == _entry_count(catalog)
-    return Backlog(states[OPEN], states[LEFT_OUT], checked)
+    undecided = sum(photo.awaits_decision for photo in photographs(catalog, entries))
+    return Backlog(undecided, labels_checked(catalog))
+
+
+def labels_checked(catalog: Catalog) -> bool:
+    return bool(catalog.setting(_JUDGED) == _entry_count(catalog))
 
 
 def note_labels_checked(catalog: Catalog) -> None:

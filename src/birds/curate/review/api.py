@@ -13,7 +13,7 @@ from birds.core.project import open_project
 from birds.curate import decisions
 from birds.curate.flags import ISSUES
 from birds.curate.photographs import Photograph, photographs
-from birds.curate.survey import backlog
+from birds.curate.survey import labels_checked
 from birds.datasets.crop_store import encode_jpeg
 
 PICTURE_SIDES = {"small": 320, "large": 1400}
@@ -30,7 +30,7 @@ def collection(root: Path, only: Iterable[str] | None = None) -> dict[str, Any]:
             "project": root.name,
             "issues": ISSUES,
             "classes": sorted({names[number] for number in names.keys() - dropped}),
-            "labelsChecked": backlog(catalog, ()).labels_checked,
+            "labelsChecked": labels_checked(catalog),
             "photos": [_plain(photo, likeness.get(photo.image.hash, 1)) for photo in photos],
         }
 
@@ -69,6 +69,7 @@ def _plain(photo: Photograph, likeness: float) -> dict[str, Any]:
     distinct = {(entry.image.hash, entry.given_label): entry for entry in photo.entries}.values()
     return {
         "state": photo.state,
+        "waits": photo.awaits_decision,
         "label": photo.label,
         "likeness": likeness,
         "files": [

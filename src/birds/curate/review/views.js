@@ -62,8 +62,7 @@ export function cardsOf(view) {
 
 function viewsOf(photo) {
   const ids = [];
-  const conflict = photo.flags[0]?.issue === "conflict";
-  if (photo.state === "open" || (conflict && !photo.decided)) ids.push("open");
+  if (photo.waits) ids.push("open");
   if (photo.files.length > 1) ids.push("copies");
   if (photo.state === "left out" || photo.state === "rejected") ids.push("left out");
   if (photo.decided) ids.push("decided");
@@ -72,9 +71,10 @@ function viewsOf(photo) {
   return ids;
 }
 
-function unpack({ state, label, likeness, files, flags }) {
+function unpack({ state, waits, label, likeness, files, flags }) {
   return {
     state,
+    waits,
     label,
     likeness,
     decided: DECIDED.includes(state),
