@@ -42,7 +42,8 @@ class Phase:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Phase":
-        return cls(**plain | {"epochs": [Epoch(**row) for row in plain["epochs"]]})
+        epochs = [Epoch(**row) for row in plain["epochs"]]
+        return cls(plain["name"], plain["to_beat"], epochs, plain.get("search", {}))
 
 
 def judge(
