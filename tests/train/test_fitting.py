@@ -14,6 +14,7 @@ from birds.train import estimates, loop, recipes
 from birds.train.augment import augmented
 from birds.train.calibration import calibrate, cross_entropy, softmax
 from birds.train.fitting import fit_classifier
+from birds.train.history import judge
 from birds.train.keras_models import WholeModel
 from birds.train.linear import FeatureTask, fit_linear
 from birds.train.novelty import fit_novelty
@@ -191,3 +192,13 @@ def test_a_long_job_gives_one_estimate(monkeypatch, caplog):
 def test_one_class_is_refused(tmp_path):
     with pytest.raises(RequestError, match="two classes"):
         fit(replace(drawn_task(1, 1), classes=1), tmp_path)
+
+
+def test_a_flawless_epoch_outranks_one_with_a_narrow_mistake():
+    task = drawn_task(train=1, val=9)
+    flawless = np.eye(3)[[sample.label for sample in task.val]]
+    flawed = flawless.copy()
+    flawed[0, 1] = 1.01
+    clear, narrow = (judge(task, logits, 0, 0, "loss") for logits in (flawless, flawed))
+    assert (clear.val_accuracy, narrow.val_accuracy) == (1, 26 / 27)
+    assert clear.merit > narrow.merit

@@ -56,4 +56,8 @@ def judge(
         merit = accuracy
     else:
         merit = -calibrate(val_logits, labels, group_count(task.val))[1]
+        if accuracy == 1:
+            # Calibration charges a flawless epoch for a mistake that it did not make. That may
+            # rank such epochs among themselves, but not behind one that did make a mistake.
+            merit /= len(labels)
     return Epoch(train_loss, train_accuracy, cross_entropy(val_logits, labels), accuracy, merit)
