@@ -9,6 +9,7 @@ from birds.cli.common import Outcome, ProjectOption, columns
 
 if TYPE_CHECKING:
     from birds.evaluate.comparison import ComparedRun
+    from birds.evaluate.curation_effect import CurationEffect
     from birds.evaluate.summary import Evaluation
 
 RUN_HELP = "A run's name or number, or a model's name. [default: the newest run]"
@@ -48,9 +49,25 @@ def summary(result: "Evaluation") -> list[str]:
     if leaked := result.images_with_leaks - result.images:
         score = _score(result.accuracy_with_leaks, result.interval_with_leaks)
         lines.append(f"With the {leaked:,} leaked images: {score} on {result.images_with_leaks:,}.")
+    if result.curation:
+        lines += _curation_lines(result.curation)
     if result.unknown_classes:
         lines.append(f"Left out, as it never learnt them: {', '.join(result.unknown_classes)}.")
     return [*lines, *skipped_lines(result.skipped), f"Report: {result.report}"]
+
+
+def _curation_lines(effect: "CurationEffect") -> list[str]:
+    lines = [f"Flagged test images, scored like any other: {effect.flagged:,}."] * bool(
+        effect.flagged
+    )
+    if effect.images_without_decisions and (effect.rejected or effect.relabelled):
+        score = _score(effect.accuracy_without_decisions, effect.interval_without_decisions)
+        lines.append(
+            f"After a model's flag, test images rejected: {effect.rejected:,}; relabelled: "
+            f"{effect.relabelled:,}. Without those decisions: {score} on "
+            f"{effect.images_without_decisions:,}."
+        )
+    return lines
 
 
 def compare(

@@ -8,6 +8,7 @@ from birds.core.files import digest
 from birds.core.project import ProjectPath, open_project
 from birds.core.tables import write_table
 from birds.evaluate import metrics
+from birds.evaluate.curation_effect import curation_effect
 from birds.evaluate.holdout import Holdout, open_holdout
 from birds.evaluate.report import write_report
 from birds.evaluate.scoring import Scoring, score_run
@@ -28,6 +29,8 @@ def evaluate_run(
             scoring = score_run(found, holdout, cache)
             suffix = f"-{digest(str(Path(data).resolve()))[:8]}" if data else ""
             result = _summary(found, holdout, scoring, suffix)
+            if data is None:
+                result = replace(result, curation=curation_effect(opened, found, holdout, cache))
             _write_answers(result.answers, scoring)
             write_report(result, found, holdout, scoring, note)
     return result

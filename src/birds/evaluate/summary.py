@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from birds.evaluate.curation_effect import CurationEffect
 from birds.evaluate.metrics import ClassScore
 
 
@@ -27,3 +28,4 @@ class Evaluation:
     top5_accuracy: float | None = None
     calibration_error: float | None = None
     classes: list[ClassScore] = field(default_factory=list)
+    curation: CurationEffect | None = None  # None for other data than the project's test set.
