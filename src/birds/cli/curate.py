@@ -87,9 +87,9 @@ def backlog_lines(backlog: "Backlog") -> list[str]:
 
 def classes(
     action: Annotated[
-        Action, typer.Argument(metavar="[ACTION]", case_sensitive=False, show_default=False)
+        Action, typer.Argument(metavar="ACTION", case_sensitive=False, show_default=False)
     ] = Action.LIST,
-    names: Annotated[list[str] | None, typer.Argument(metavar="[CLASS]...")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="CLASS")] = None,
     into: Annotated[
         str | None, typer.Option(metavar="CLASS", help="What a merge is called, new or not.")
     ] = None,

@@ -54,14 +54,14 @@ def find_suspects(features: Floats, labels: Sequence[str], groups: Sequence[str]
     own = dict(zip(rows, likeness[np.arange(len(y)), y].tolist(), strict=True))
     nearest = likeness.max(axis=1).clip(0)
     flags = {
-        row: doubt(OUTLIER, 1 - value, f"only {value:.0%} as like any class as its photos are")
+        row: doubt(OUTLIER, 1 - value, f"its likeness to the nearest class is {value:.0%} of usual")
         for row, value in zip(rows, nearest, strict=True)
         if value < _LEAST_LIKENESS
     }
     if len(names) > 1:
         sound = nearest >= _LEAST_LIKENESS
         rows, x, y = list(compress(rows, sound)), x[sound], y[sound]
-        scores = out_of_fold_scores(x, y, [groups[row] for row in rows], len(names))
+        scores = _out_of_fold_scores(x, y, [groups[row] for row in rows], len(names))
         reason = "a model that never saw it chooses another class"
         chances = _chance_wrong(scores, y)
         # Few flags cost little time, so a clean collection also shows its lesser doubts.
@@ -81,9 +81,9 @@ def _likeness(x: Floats, y: Integers, classes: int) -> Floats:
     total = x.sum(axis=0)
     for label in range(classes):
         members = x[y == label]
-        core = members = (
-            _true_kind(members, total - members.sum(axis=0)) if classes > 1 else members
-        )
+        if classes > 1:
+            members = _true_kind(members, total - members.sum(axis=0))
+        core = members
         for _ in range(3):
             centre = core.mean(axis=0)
             cosines = members @ centre
@@ -94,7 +94,7 @@ def _likeness(x: Floats, y: Integers, classes: int) -> Floats:
 
 
 def _true_kind(members: Floats, others: Floats) -> Floats:
-    """Of a class that holds two kinds, one of them unrelated to all `others`, the other kind.
+    """The members, less a large part that is unrelated both to the rest and to the `others`.
 
     A search for "star" can bring as many singers as starlings.
     """
@@ -113,7 +113,7 @@ def _true_kind(members: Floats, others: Floats) -> Floats:
     return members
 
 
-def out_of_fold_scores(x: Floats, y: Integers, groups: Sequence[str], classes: int) -> Floats:
+def _out_of_fold_scores(x: Floats, y: Integers, groups: Sequence[str], classes: int) -> Floats:
     """Each row's class scores from a ridge classifier that saw nothing of its group.
 
     Ridge needs only sums over the rows, so each fold costs a subtraction and one small solve.
