@@ -23,7 +23,7 @@ class Phase:
     name: str
     to_beat: float | None = None  # The merit of the weights that the phase starts from.
     epochs: list[Epoch] = field(default_factory=list)
-    search: dict[str, float] = field(default_factory=dict)  # The loss of each setting tried.
+    search: dict[str, float] = field(default_factory=dict)  # Minus the merit of each one tried.
 
     @property
     def best(self) -> int | None:
