@@ -8,6 +8,7 @@ from PIL import Image
 
 from birds.core.errors import RequestError, UnfinishedError
 from birds.core.images import load_image
+from birds.curate.classes import merge_classes
 from birds.evaluate.evaluation import evaluate_run
 from birds.evaluate.explanation import explain
 from birds.evaluate.gradcam import attend
@@ -108,6 +109,15 @@ def test_nothing_to_predict_is_a_clear_error(trained, tmp_path):
     shutil.rmtree(trained / "runs")
     with pytest.raises(RequestError, match="birds train"):
         predict(trained, tmp_path)
+
+
+def test_explain_keeps_merged_classes_apart(trained, tmp_path):
+    photo = draw_classes(tmp_path, [70]) / "star" / "70.jpg"
+    merge_classes(trained, ["elster", "star"], "others")
+    for name in ("elster", "star"):
+        assert explain(trained, photo, label=name.upper()).explanations[0].label == name
+    with pytest.raises(RequestError, match="elster, star before they were merged"):
+        explain(trained, photo, label="others")
 
 
 def test_explain_writes_an_overlay_for_each_picture(trained, tmp_path):

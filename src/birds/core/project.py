@@ -12,6 +12,7 @@ from birds.core.catalog import Catalog, Original
 from birds.core.errors import RequestError, UnfinishedError
 from birds.core.files import content_hash, recover_folder, write_atomically
 from birds.core.images import inspect_image
+from birds.core.outputs import output_path
 
 CATALOG_FILE = "catalog.sqlite"
 _OWN_FOLDERS = ("originals", "cache", "dataset", "runs")
@@ -86,7 +87,7 @@ def _claim(root: Path) -> None:
                 f"{root} is not a project, and making it one would overwrite its '{name}'. "
                 "Name a new or empty folder with --project."
             )
-    root.mkdir(parents=True, exist_ok=True)
+    output_path(root, "--project").mkdir(parents=True, exist_ok=True)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from birds.core.errors import RequestError, UnfinishedError
+from birds.core.errors import UnfinishedError
+from birds.core.outputs import output_table
 from birds.core.project import Project, ProjectPath, open_project
 from birds.core.tables import write_table
 from birds.curate.flags import ISSUES
@@ -43,9 +44,7 @@ class Curation:
 def curate_project(project: ProjectPath = None, options: CurateOptions | None = None) -> Curation:
     """Flag what is doubtful. Decisions stand; without weights, earlier model flags do too."""
     options = options or CurateOptions()
-    path = Path(options.flags).expanduser() if options.flags else None
-    if path and path.is_dir():
-        raise RequestError(f"--flags {path} is a folder. Name a file, such as flags.csv.")
+    path = output_table(options.flags, "--flags", _COLUMNS) if options.flags else None
     with open_project(project) as opened:
         require_images(opened.catalog)
         found = survey(opened)

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from birds.core.errors import BadImageError, RequestError, unknown_name
+from birds.core.errors import BadImageError, RequestError, some_of, unknown_name
 from birds.core.files import atomic_file, digest
-from birds.core.names import folder_names
+from birds.core.names import folder_names, name_key
+from birds.core.outputs import output_path
 from birds.core.project import Project, ProjectPath, open_project
 from birds.evaluate.gradcam import attend
 from birds.evaluate.holdout import class_namer
@@ -45,7 +46,7 @@ def explain(
         found = find_run(opened, run)
         number = None if label is None else _class_number(opened, found, label)
         files, skipped = find_pictures(paths or _showcase(opened))
-    folder = Path(out).expanduser() if out else found.folder / "explain"
+    folder = output_path(out, "--out") if out else found.folder / "explain"
     if folder.is_file():
         raise RequestError(f"{folder} is a file. Name a folder with --out.")
     explanations = []
@@ -74,10 +75,15 @@ def _showcase(project: Project) -> Path:
 
 def _class_number(project: Project, run: Run, label: str) -> int:
     current_name = class_namer(project)
-    classes = list(map(current_name, run.classes))
-    if current_name(label) not in classes:
-        raise unknown_name("class", label, classes)
-    return classes.index(current_name(label))
+    learnt = [name for name in run.classes if name_key(name) == name_key(label)]
+    meant = learnt or [name for name in run.classes if current_name(name) == current_name(label)]
+    if not meant:
+        raise unknown_name("class", label, run.classes)
+    if len(meant) > 1:
+        raise RequestError(
+            f"{run.name} learnt {some_of(meant)} before they were merged. Give --class one of them."
+        )
+    return run.classes.index(meant[0])
 
 
 def _file_name(path: Path, label: str) -> str:

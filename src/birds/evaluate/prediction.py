@@ -12,6 +12,7 @@ import numpy as np
 from birds.core.cache import open_cache
 from birds.core.errors import BirdsError, RequestError
 from birds.core.images import load_image
+from birds.core.outputs import output_table
 from birds.core.project import ProjectPath, open_project
 from birds.core.tables import write_table
 from birds.evaluate.pictures import Paths, find_pictures, nothing_usable, picture_features
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 NONE_OF_THESE = "none of these"
 PERSON = "person"
+_COLUMNS = ("path", "label", "confidence", "resembles")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ def predict(
     options: PredictOptions = PredictOptions(),
 ) -> Predictions:
     """Classify pictures, cropped as in training. Files that cannot be read are skipped."""
+    csv = output_table(options.csv, "--csv", _COLUMNS) if options.csv else None
     with open_project(project, lock=False) as opened, open_cache(features_file(opened)) as cache:
         run = find_run(opened, options.run)
         files, skipped = find_pictures(paths)
@@ -79,7 +82,6 @@ def predict(
         raise nothing_usable(skipped)
     people = _people([one.path for one in predictions if _worth_searching(one, options)])
     predictions = [replace(one, label=PERSON) if one.path in people else one for one in predictions]
-    csv = Path(options.csv).expanduser() if options.csv else None
     if csv:
         _write_csv(csv, predictions)
     return Predictions(run.name, predictions, skipped, csv)
@@ -125,4 +127,4 @@ def _write_csv(path: Path, predictions: list[Prediction]) -> None:
         + [cell for guess in one.top[1:] for cell in (guess.label, round(guess.confidence, 6))]
         for one in predictions
     )
-    write_table(path, ["path", "label", "confidence", "resembles", *others], rows)
+    write_table(path, [*_COLUMNS, *others], rows)

@@ -9,16 +9,20 @@ from pathlib import Path
 
 from birds.core.errors import RequestError
 from birds.core.names import folder_names
+from birds.core.outputs import output_file, output_path
 from birds.core.tables import write_table
 from birds.datasets.layouts.layout import LAYOUTS, Layout
 from birds.datasets.layouts.reader import open_layout
 from birds.pipeline.audit_findings import Findings, examine
 from birds.pipeline.audit_fix import Repair, write_repaired
 from birds.pipeline.audit_report import write_report
+from birds.report.html import PAGE_MARK
 from birds.split.leaks import count_leaks
 from birds.split.rules import SHOWCASE, SPLITS, home_split
 
 UNSPLIT = "unsplit"
+_COLUMNS = ("path", "group", "scene", "split", "label")
+_MARKS = {"groups": ",".join(_COLUMNS).encode(), "report": PAGE_MARK, "cache": b"SQLite format 3"}
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +79,7 @@ def _audit(root: Path, layout: Layout, options: AuditOptions) -> Audit:
     findings = examine(root, layout, cache)
     if groups:
         rows = ((f.source, f.group, f.scene, f.split, f.label) for f in findings.files)
-        write_table(groups, ("path", "group", "scene", "split", "label"), rows)
+        write_table(groups, _COLUMNS, rows)
     fixed = write_repaired(layout, findings, fix) if fix else None
     audit = _summarise(findings, layout, options.max_leak, report, fixed)
     write_report(report, root, audit, findings)
@@ -130,9 +134,9 @@ def _outside(root: Path, option: str, options: AuditOptions) -> Path | None:
         )
     if option == "fix" and path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise RequestError(f"{given} exists already. Give --fix a new or empty folder.")
-    if option != "fix" and path.is_dir():
-        raise RequestError(f"{given} is a folder. Give --{option} the name of a file.")
-    return path
+    if option == "fix":
+        return output_path(path, "--fix")
+    return output_file(path, f"--{option}", _MARKS[option])
 
 
 def _default_report(root: Path) -> Path:

@@ -10,6 +10,8 @@ from PIL import Image
 from birds.core.files import write_atomically
 from birds.core.images import Pixels
 
+PAGE_MARK = b'<meta name="generator" content="birds">'  # In base.html.
+
 
 def write_page(template: str, path: Path, /, **values: object) -> None:
     """Fill `templates/<template>` and write it to `path`."""

@@ -16,6 +16,7 @@ from birds.backbones.features import Features, load_saved_model
 from birds.backbones.runtime import run_onnx
 from birds.core.errors import RequestError, UnfinishedError, unknown_name
 from birds.core.files import write_atomically
+from birds.core.outputs import output_path
 from birds.core.project import Project, ProjectPath, open_project
 from birds.datasets.crops import Crop
 from birds.datasets.manifest import read_dataset
@@ -73,7 +74,7 @@ def export_model(
 
 
 def _destination(run: Run, suffix: str, out: str | Path | None) -> tuple[Path, Path]:
-    path = Path(out).expanduser().absolute() if out else run.folder / f"model{suffix}"
+    path = output_path(out, "--out").absolute() if out else run.folder / f"model{suffix}"
     if path.suffix.lower() != suffix:
         if path.is_file() or path.suffix.lower() in (".onnx", ".tflite", ".keras"):
             raise RequestError(f"--out must be a folder, or a file that ends in {suffix}.")
