@@ -38,7 +38,7 @@ def test_summary_and_json(site, project, tmp_path):
 
     text = run_birds("crawl", "--urls", urls, "-p", project).stdout
     assert "Downloaded 1, failed 1.\n  1  HTTP 404 Not Found" in text
-    assert "Next: birds build-dataset" in text
+    assert "Next: birds curate" in text
     result = birds_json("crawl", "--retry-failed", "-p", project)
     assert (result["downloaded"], result["failed"]) == (0, 1)
 

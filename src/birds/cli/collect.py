@@ -36,7 +36,7 @@ def import_images(
     from birds.datasets.layouts.layout import LayoutOptions
 
     result = importing.import_images(project, path, LayoutOptions(labels, label_column))
-    return Outcome(result, _import_summary(result), "birds build-dataset")
+    return Outcome(result, _import_summary(result), "birds curate")
 
 
 def _import_summary(result: "ImportResult") -> list[str]:
@@ -81,12 +81,7 @@ def status(project: ProjectOption = None) -> Outcome:
     lines += [f"Set aside {count:,}: {why}" for why, count in result.set_aside.items()]
     lines += [f"Skipped {count:,}: {reason}" for reason, count in result.skipped.items()]
     splits = ", ".join(f"{count:,} {split}" for split, count in result.splits.items())
-    lines.append(f"Dataset: {splits or 'not built'}")
+    outdated = " (built before the latest changes)" if result.outdated else ""
+    lines.append(f"Dataset: {splits or 'not built'}{outdated}")
     lines.append(f"Runs: {some_of(result.runs) or 'none'}")
-    steps = {
-        "birds crawl --species 10": result.images,
-        "birds build-dataset": result.splits,
-        "birds train": result.runs,
-    }
-    step = next((step for step, done in steps.items() if not done), "birds evaluate")
-    return Outcome(result, lines, step)
+    return Outcome(result, lines, result.next_step)

@@ -102,7 +102,7 @@ def crawl(
     result = collect(project, request)
     lines = summary(result)
     if any(result.classes.values()):
-        return Outcome(result, lines, "birds build-dataset")
+        return Outcome(result, lines, "birds curate")
     if result.failed and set(result.reasons) <= UNREACHABLE:
         lines.append("No host could be reached. Check the connection.")
         return Outcome(result, lines, "birds crawl --retry-failed", exit_code=3)

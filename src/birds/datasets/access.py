@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from birds.core.errors import RequestError, unknown_name
 from birds.core.project import ProjectPath, open_project
+from birds.datasets.freshness import check_current
 from birds.datasets.layouts.split_names import split_named
 from birds.datasets.manifest import ORIGINAL, read_whole_dataset
 from birds.split.rules import SHOWCASE, SPLITS, TRAIN
@@ -37,6 +38,7 @@ def tf_dataset(
         raise RequestError(f"batch_size must be at least 1, or None, not {batch_size}.")
     with open_project(project, lock=False) as opened:
         dataset = read_whole_dataset(opened.dataset_folder)
+        check_current(opened.catalog, dataset)
     files = [file for file in dataset.split(name) if variants or file.variant == ORIGINAL]
     numbers = {label: number for number, label in enumerate(dataset.classes)}
     paths = [str(dataset.folder / file.path) for file in files]

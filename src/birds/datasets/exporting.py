@@ -8,9 +8,11 @@ from pathlib import Path
 
 from birds.core.errors import RequestError, unknown_name
 from birds.core.files import atomic_file, atomic_folder, content_hash, recover_folder
+from birds.core.outputs import output_path
 from birds.core.parallel import parallel_map
 from birds.core.project import Project, ProjectPath, open_project
 from birds.datasets.export_formats import DATASET_FORMATS, zip_seal
+from birds.datasets.freshness import check_current
 from birds.datasets.manifest import EXPORT_FILE, ORIGINAL, read_whole_dataset
 from birds.split.rules import SHOWCASE
 
@@ -37,6 +39,7 @@ def export_dataset(
         raise unknown_name("format", kind, DATASET_FORMATS)
     with open_project(project) as opened:
         dataset = read_whole_dataset(opened.dataset_folder)
+        check_current(opened.catalog, dataset)
         path = _destination(opened, kind, out)
         if path.exists() and not _is_replaceable(path):
             raise RequestError(
@@ -55,7 +58,7 @@ def export_dataset(
 def _destination(project: Project, kind: str, out: str | Path | None) -> Path:
     """A folder that is in use gets the export inside it."""
     name = "dataset.zip" if kind == "zip" else f"dataset-{kind}"
-    path = (Path(out).expanduser() if out else project.root / "exports" / name).resolve()
+    path = (output_path(out, "--out") if out else project.root / "exports" / name).resolve()
     if path.is_relative_to(project.dataset_folder.resolve()):
         raise RequestError("The next build replaces dataset/. Give --out a place outside it.")
     if kind == "zip":

@@ -48,6 +48,7 @@ PRESETS = {
     "study": ("flip", "tone", "flip+tone"),
     "none": (),
 }
+DEFAULT_PRESET = "mild"
 
 
 def variant_names(preset: str) -> tuple[str, ...]:

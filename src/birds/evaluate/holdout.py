@@ -15,6 +15,7 @@ from birds.core.parallel import parallel_map
 from birds.core.project import Project
 from birds.curate.groups import find_groups
 from birds.datasets.crops import Crop
+from birds.datasets.freshness import is_behind, mention_changes
 from birds.datasets.layouts.layout import Layout
 from birds.datasets.layouts.reader import open_layout
 from birds.datasets.manifest import read_dataset
@@ -113,6 +114,8 @@ def class_namer(project: Project) -> Callable[[str], str]:
 def _from_dataset(project: Project) -> Holdout:
     dataset, originals = read_dataset(project.dataset_folder), project.catalog.originals()
     current_name = class_namer(project)
+    if is_behind(project.catalog, project.catalog.all_entries()):
+        mention_changes(dataset)
 
     def held(split: str) -> list[HeldImage]:
         return [

@@ -18,8 +18,9 @@ from birds.curate.hindsight import record_hindsight
 from birds.curate.survey import Backlog, Survey, backlog, require_images, survey
 from birds.datasets.crop_store import StoredCrop, store_crops
 from birds.datasets.crops import Crop
+from birds.datasets.freshness import note_built
 from birds.datasets.manifest import ORIGINAL, Dataset, read_dataset
-from birds.datasets.variants import variant_names
+from birds.datasets.variants import DEFAULT_PRESET, variant_names
 from birds.datasets.writer import list_files, write_dataset
 from birds.pipeline.plan import (
     Plan,
@@ -40,7 +41,7 @@ log = logging.getLogger(__name__)
 class BuildOptions:
     size: int = 224
     crop: str = "center"
-    variants: str = "mild"
+    variants: str = DEFAULT_PRESET
     shares: tuple[float, ...] | None = None  # Train, val, test. By default, as last time.
     seed: int | None = None  # By default, as last time.
     resplit: bool = False
@@ -98,6 +99,7 @@ def build_dataset(project: ProjectPath, options: BuildOptions | None = None) -> 
             }
             with catalog.db:
                 catalog.remember("last_build", last)
+        note_built(catalog, entries)
         return _result(dataset, last["left_out"], last["too_small"], backlog(catalog, entries))
 
 

@@ -13,6 +13,7 @@ from birds.core.errors import BadImageError, UnfinishedError
 from birds.core.files import atomic_folder, digest
 from birds.core.parallel import parallel_map
 from birds.core.project import Project, ProjectPath, open_project
+from birds.datasets.freshness import check_current
 from birds.datasets.manifest import Dataset, DatasetFile, read_dataset
 from birds.split.rules import TRAIN, VAL
 from birds.train import runs
@@ -44,6 +45,7 @@ def train_model(project: ProjectPath, options: TrainOptions = TrainOptions()) ->
     """Train on `dataset/train`, stop and calibrate on `dataset/val`, and save a run."""
     with open_project(project) as opened:
         dataset = read_dataset(opened.dataset_folder)
+        check_current(opened.catalog, dataset)
         request = _request(dataset, options)
         finished = runs.list_runs(opened)
         run = next((run for run in finished if run.record.request == request), None)
