@@ -1,6 +1,7 @@
 """The `birds` command. Its modules import heavy libraries only inside a command."""
 
 import io
+import json
 import logging
 import sys
 from collections.abc import Callable
@@ -67,4 +68,10 @@ def main() -> None:
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    app(prog_name="birds")
+    try:
+        app(prog_name="birds")
+    except SystemExit as end:
+        # Typer has reported a wrong option itself, before any command could honour --json.
+        if "--json" in sys.argv and (describe := getattr(end.__context__, "format_message", None)):
+            print(json.dumps({"error": describe()}))
+        raise

@@ -62,7 +62,11 @@ def as_command(function: Callable[..., Outcome]) -> Callable[..., None]:
             message, code = _explain(error)
             print(f"Error: {_printable(message)}", file=sys.stderr)
             outcome = Outcome({"error": message}, [], exit_code=code)
-        _print(outcome, as_json, options.get("project"))
+        try:
+            _print(outcome, as_json, options.get("project"))
+            sys.stdout.flush()
+        except BrokenPipeError:  # As after `| head`. Typer would exit with 1, which means leaks.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(outcome.exit_code)
 
     signature = inspect.signature(function)
