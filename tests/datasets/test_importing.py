@@ -73,7 +73,8 @@ def test_a_correction_replaces_what_the_same_path_said_before(tmp_path, project)
     (folder / "t.csv").write_text("path,label\na,cat\nb,cat\nc,eel\n")
     birds.import_images(project, folder)
     (folder / "t.csv").write_text("path,label,author\na,cat,Ann\nb,dog,\n")
-    assert birds.import_images(project, folder).notes[-1].endswith("said: 2.")
+    *_, replaced, missing = birds.import_images(project, folder).notes
+    assert replaced.endswith("said: 2.") and missing.endswith(": c.jpg.")
     wanted = [("a.jpg", "cat", "Ann"), ("b.jpg", "dog", ""), ("c.jpg", "eel", "")]
     assert rows(project, "source", "label", "author") == wanted
 
@@ -91,3 +92,17 @@ def test_the_swiss_set_keeps_its_splits(real_data, tmp_path, project):
     result = birds.import_images(project, tmp_path / "in")
     assert result.splits == {"train": 10, "test": 10, "showcase": 10}
     assert len(result.classes) == 10 and not result.skipped
+
+
+def test_a_photo_deleted_since_the_last_import_is_named(tmp_path, project):
+    photos = tmp_path / "photos"
+    for name, photo in zip(("cat/1", "cat/2", "dog/1", "dog/2"), PHOTOS, strict=True):
+        (photos / name).parent.mkdir(parents=True, exist_ok=True)
+        (photos / f"{name}.jpg").write_bytes(photo)
+    assert not birds.import_images(project, photos).notes
+    (photos / "cat" / "2.jpg").unlink()
+    (note,) = birds.import_images(project, photos).notes
+    assert note.endswith("'birds review': cat/2.jpg.")
+    assert birds.status(project).images == 4
+    with pytest.raises(RequestError, match="name the folder around it"):
+        birds.import_images(project, photos / "dog")

@@ -1,10 +1,12 @@
 import csv
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
+from birds.cli.evaluate import summary
 from birds.core.errors import RequestError
 from birds.core.project import open_project
 from birds.datasets.importing import import_images
@@ -163,3 +165,9 @@ def test_compare_scores_what_no_run_has_seen_and_names_unlearnt_classes(trained,
     assert (old.never_learnt, new.never_learnt, new.settings) == (["grey"], [], "seed 1")
     assert old.test_accuracy <= np.mean([file.label != "grey" for file in unseen])
     assert new.test_accuracy > old.test_accuracy
+
+
+def test_top_five_is_not_boasted_of_with_three_classes(trained):
+    result = evaluate_run(trained)
+    assert "top-5" not in " ".join(summary(result)) + result.report.read_text(encoding="utf-8")
+    assert "top-5 100.0%" in summary(replace(result, classes=[*result.classes] * 2))[1]

@@ -6,7 +6,7 @@ import pytest
 
 import birds
 from birds import RequestError
-from tests.support import birds_json
+from tests.support import birds_json, run_birds
 from tests.train.projects import build, draw_classes, train, trained_copy
 
 REBUILD = "birds build-dataset --size 64 --variants none"
@@ -81,3 +81,8 @@ def test_following_status_keeps_the_way_of_building(tmp_path):
     assert (dataset.crop.size, dataset.crop.mode) == (48, "pad")
     assert "flip+tone" in {file.variant for file in dataset.files}
     assert not birds.status(project).outdated
+
+
+def test_the_hint_after_a_change_keeps_the_way_of_building(trained):
+    done = run_birds("classes", "rename", "star", "starling", "-p", trained)
+    assert done.stdout.splitlines()[-1] == f'Next: {REBUILD} -p "{trained}"'

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from birds.cli.common import Outcome, ProjectOption, columns
+from birds.cli.common import Outcome, ProjectOption, columns, counted
 from birds.cli.curate import backlog_lines
 from birds.core.errors import RequestError, some_of
 
@@ -59,7 +59,7 @@ def summary(result: "BuildResult") -> list[str]:
         for split, files in result.splits.items()
     ]
     lines = [f"Wrote {result.dataset}", *columns([("split", "photos", "files", "leaked"), *rows])]
-    lines += [f"Left out {count:,}: {reason}." for reason, count in result.left_out.items()]
+    lines += [f"Left out {counted(n, 'image')}: {why}." for why, n in result.left_out.items()]
     if result.too_small:
         lines.append(f"Classes without photos for every split: {some_of(result.too_small, 30)}.")
     return lines + backlog_lines(result.review)

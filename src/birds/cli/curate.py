@@ -55,7 +55,7 @@ def curate(
         lines.append("No model was run, so wrong labels and other subjects were not looked for.")
     if result.flags_file:
         lines.append(f"Flags: {result.flags_file}")
-    return Outcome(result, lines, "birds review" if result.undecided else "birds build-dataset")
+    return Outcome(result, lines, "birds review" if result.undecided else _next_step(project))
 
 
 def review(
@@ -73,7 +73,7 @@ def review(
     result = review(project, port=port, open_browser=not no_browser)
     decided = ", ".join(f"{count:,} {state}" for state, count in result.decided.items())
     lines = [f"Decided so far: {decided or 'nothing'}.", *backlog_lines(result.review)]
-    return Outcome(result, lines, "birds build-dataset")
+    return Outcome(result, lines, _next_step(project))
 
 
 def backlog_lines(backlog: "Backlog") -> list[str]:
@@ -109,7 +109,14 @@ def classes(
         for name, count in (result.classes | result.dropped).items()
     ]
     lines = columns([("class", "images", "", "also called"), *rows])
-    return Outcome(result, lines, "" if action == Action.LIST else "birds build-dataset")
+    return Outcome(result, lines, "" if action == Action.LIST else _next_step(project))
+
+
+def _next_step(project: Path | None) -> str:
+    """A bare `build-dataset` would lose the size and crop of the last build."""
+    from birds.pipeline.status import status
+
+    return status(project).next_step
 
 
 def _edit_classes(

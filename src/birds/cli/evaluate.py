@@ -35,11 +35,11 @@ def evaluate(
 
 def summary(result: "Evaluation") -> list[str]:
     if result.images:
+        top5 = f"top-5 {result.top5_accuracy:.1%}, " if len(result.classes) > 5 else ""
         lines = [
             f"Accuracy of {result.run}: {_score(result.accuracy, result.interval)} "
             f"on {result.images:,} unseen images in {result.groups:,} groups.",
-            f"Balanced {result.balanced_accuracy:.1%}, top-5 {result.top5_accuracy:.1%}, "
-            f"log loss {result.log_loss:.3f}.",
+            f"Balanced {result.balanced_accuracy:.1%}, {top5}log loss {result.log_loss:.3f}.",
         ]
     else:
         lines = [

@@ -59,7 +59,7 @@ class Crop:
     def around(self, pixels: Pixels, box: tuple[float, float, float, float]) -> Pixels:
         """The square around a box (left, top, right, bottom, in shares), padded only if need be."""
         whole = np.array(pixels.shape[1::-1])
-        start, end = box[:2] * whole, box[2:] * whole
+        start, end = whole * box[:2], whole * box[2:]
         subject, short = (end - start).max(), whole.min()
         side = max(subject * (1 + 2 * _MARGIN), short / _MOST_ZOOM, self.size)
         # The margin gives way before the picture is padded, but for a little that a box may miss.

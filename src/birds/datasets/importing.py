@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from birds.core.catalog import Catalog, Original, Provenance
-from birds.core.errors import BadImageError, RequestError
+from birds.core.errors import BadImageError, RequestError, some_of
 from birds.core.files import content_hash
 from birds.core.images import read_image_bytes
 from birds.core.parallel import parallel_map
@@ -74,14 +74,13 @@ def _add_layout(project: Project, layout: Layout, origin: str) -> ImportResult:
             added += catalog.add(image, *met[-1][1:])
             if len(met) % _COMMIT_EVERY == 0:
                 catalog.db.commit()
-        replaced = _replace_earlier(catalog, origin, met)
+        notes = _replace_earlier(catalog, origin, met)
         catalog.record_skipped(origin, skipped)
     if not met:
         source = next(file.source for file in layout.files if file.label)
         raise RequestError(f"None of the images can be used. {source}: {skipped[source]}.")
     names = catalog.class_names()
     splits = Counter(provenance.given_split for *_, provenance in met)
-    changes = f"Replaced what an earlier import of this path said: {replaced:,}."
     return ImportResult(
         imported=added,
         skipped=len(skipped),
@@ -90,12 +89,12 @@ def _add_layout(project: Project, layout: Layout, origin: str) -> ImportResult:
         splits={split: splits[split] for split in (*SPLITS, SHOWCASE) if splits[split]},
         split_folders=layout.split_folders,
         skipped_files=skipped,
-        notes=[*layout.notes, changes] if replaced else layout.notes,
+        notes=[*layout.notes, *notes],
     )
 
 
-def _replace_earlier(catalog: Catalog, origin: str, met: list[_Met]) -> int:
-    """A label, split or credit that has been corrected must not live on beside the new one."""
+def _replace_earlier(catalog: Catalog, origin: str, met: list[_Met]) -> list[str]:
+    """Let no corrected label, split or credit live on beside the new one, and say what changed."""
     now = {(key, class_id, p.source, p.given_split, p.tie): p for key, class_id, p in met}
     images = {key for key, *_ in met}
     rows = catalog.db.execute(
@@ -103,17 +102,27 @@ def _replace_earlier(catalog: Catalog, origin: str, met: list[_Met]) -> int:
         " FROM entries WHERE origin = ?",
         (origin,),
     )
-    stale, credits = [], []
+    stale, credits, gone = [], [], []
     for row in rows:
         if new := now.get(row[1:6]):
             credit = (new.page, new.author, new.licence)
             credits += [(*credit, row[0])] if any(credit) and credit != row[6:] else []
         elif row[1] in images:
             stale.append(row[:1])
+        else:
+            gone.append(row[3])
     catalog.db.executemany("DELETE FROM entries WHERE id = ?", stale)
     update = "UPDATE entries SET page = ?, author = ?, licence = ? WHERE id = ?"
     catalog.db.executemany(update, credits)
-    return len(stale) + len(credits)
+    notes = []
+    if replaced := len(stale) + len(credits):
+        notes.append(f"Replaced what an earlier import of this path said: {replaced:,}.")
+    if gone:
+        notes.append(
+            "Missing this time, but still in the project unless rejected in 'birds review': "
+            f"{some_of(sorted(gone), 3)}."
+        )
+    return notes
 
 
 def _store(

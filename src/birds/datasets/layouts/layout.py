@@ -61,5 +61,8 @@ class Layout:
 
     def require_labels(self, name: object) -> None:
         if not any(file.label for file in self.files):
-            why = self.doubt or f"Nothing shows which class an image has. {LAYOUTS}"
+            why = self.doubt or (
+                "Nothing shows which class an image has. If this is the folder of one class, "
+                f"name the folder around it. {LAYOUTS}"
+            )
             raise RequestError(f"{name}: {why}")

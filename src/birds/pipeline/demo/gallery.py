@@ -24,7 +24,7 @@ class Exhibit:
 
 def draw_gallery() -> dict[str, Exhibit]:
     """What the gallery serves, by path. Always the same."""
-    gallery = {}
+    gallery: dict[str, Exhibit] = {}
     for number, (label, plumage) in enumerate(PLUMAGES.items()):
         random = np.random.default_rng(number)
         files: dict[str, bytes | None] = {}
