@@ -125,6 +125,12 @@ def test_nothing_is_written_inside_the_folder(noise, monkeypatch):
     assert sorted(noise.rglob("*")) == before
 
 
+def test_a_file_of_the_user_is_not_overwritten(noise, tmp_path):
+    (tmp_path / "splits.csv").write_text("path,split")
+    with pytest.raises(RequestError, match=r"splits\.csv holds something else"):
+        leakage_experiment(noise, quick(out=tmp_path))
+
+
 def test_the_study_draws_validation_as_keras_does(presplit, tmp_path):
     with open_bench(presplit, None, tmp_path, "study") as bench:
         split = study_split(bench.findings.files, Crop(32))

@@ -44,7 +44,7 @@ def leakage(
     out: OutOption = None,
     project: ProjectOption = None,
 ) -> Outcome:
-    """Compare what four ways of splitting claim with the true accuracy."""
+    """Compare what four ways of splitting claim with the truth."""
     from birds.pipeline.experiments.leakage import LeakageOptions, leakage_experiment
 
     options = LeakageOptions(
@@ -77,7 +77,7 @@ def study(
     out: OutOption = None,
     project: ProjectOption = None,
 ) -> Outcome:
-    """Rerun the Swiss study's table by its own recipe, and add the score on unseen photos."""
+    """Rerun the Swiss study's table, and score unseen photos too."""
     from birds.pipeline.experiments.study import StudyOptions, study_experiment
     from birds.pipeline.experiments.study_rows import ROWS
 
@@ -112,7 +112,9 @@ def _leakage_summary(result: "Leakage") -> list[str]:
 def _arm_cells(arm: "ArmResult") -> list[str]:
     shares = (arm.val_leak, arm.test_leak, arm.val_accuracy, arm.test_accuracy, arm.true_accuracy)
     gaps = (
-        "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * one for one in (gap, *arm.intervals[name])))
+        "{:+z.1f} ({:+z.1f} to {:+z.1f})".format(
+            *(100 * one for one in (gap, *arm.intervals[name]))
+        )
         for name, gap in (("val_gap", arm.val_gap), ("test_gap", arm.test_gap))
     )
     return [arm.name, *(f"{share:.1%}" for share in shares), *gaps]

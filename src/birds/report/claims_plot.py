@@ -6,6 +6,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from birds.report.plots import BLUE, GREY, ORANGE, styled, svg_bytes
 
@@ -28,9 +29,8 @@ class Claims:
 def claims_plot(panels: dict[str, Sequence[Claims]]) -> bytes:
     """SVG with a row for each way to split, and a panel for each title."""
     first = next(iter(panels.values()))
-    figure = Figure(
-        (2.4 + 4.6 * len(panels) ** 0.75, 1.1 + 0.68 * len(first)), layout="constrained"
-    )
+    size = (2.4 + 4.6 * len(panels) ** 0.75, 1.2 + 0.68 * len(first))
+    figure = Figure(size, layout=ConstrainedLayoutEngine(wspace=0.06))
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (title, arms) in zip(row, panels.items(), strict=True):
         _draw(axes, arms)
@@ -42,21 +42,23 @@ def claims_plot(panels: dict[str, Sequence[Claims]]) -> bytes:
         write(arm.title, xytext=(-8, 3), weight="bold")
         write(f"{arm.leak:.0%} of the test set leaks", xytext=(-8, -10), color=_MUTED)
     row[0].set_ylim(len(first) - 0.5, -0.6)
-    figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    columns = min(2 * len(panels), 4)
+    figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=columns)
     return svg_bytes(figure)
 
 
 def _draw(axes: Axes, arms: Sequence[Claims]) -> None:
     places = range(len(arms))
     true, val, test = zip(*((arm.true, arm.val, arm.test) for arm in arms), strict=True)
-    axes.hlines(places, true, test, ORANGE, linewidth=9, alpha=0.3)
-    axes.plot(true, places, "o", color=BLUE, ms=10, label="true, on unseen photos")
-    axes.plot(test, places, "o", color=ORANGE, ms=8, label="claimed by the test set")
+    axes.plot(true, places, "o", color=BLUE, ms=12, label="true, on unseen photos")
+    axes.plot(test, places, "o", color=ORANGE, ms=7, label="claimed by the test set")
     axes.plot(val, places, "|", color=_INK, ms=14, mew=1.5, label="claimed by validation")
+    legend = "test claim minus truth (95% interval)"
+    axes.hlines(places, true, test, ORANGE, linewidth=9, alpha=0.3, label=legend, zorder=1)
     for place, arm in enumerate(arms):
         low, high = (100 * end for end in arm.gap_interval)
-        gap = f"{100 * (arm.test - arm.true):+.1f} points ({low:+.1f} to {high:+.1f})"
-        axes.annotate(gap, (min(arm.true, arm.test), place), (-5, 11), textcoords="offset points")
+        gap = f"{100 * (arm.test - arm.true):+z.1f} points ({low:+z.1f} to {high:+z.1f})"
+        axes.annotate(gap, (min(arm.true, arm.test), place), (-6, 12), textcoords="offset points")
     lowest, highest = min(*true, *val, *test), max(*true, *val, *test)
     margin = max(0.1 * (highest - lowest), 0.005)
     axes.set_xlim(lowest - margin, highest + margin)
@@ -64,4 +66,4 @@ def _draw(axes: Axes, arms: Sequence[Claims]) -> None:
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.grid(axis="x", color=GREY, alpha=0.25)
     axes.spines["left"].set_visible(False)
-    axes.set_xlabel("Accuracy; above each bar, test claim minus truth (95% interval)", color=_MUTED)
+    axes.set_xlabel("Accuracy")

@@ -11,6 +11,7 @@ from birds.core.project import CATALOG_FILE, Project, ProjectPath, open_project
 from birds.curate.groups import find_groups
 from birds.datasets.layouts.reader import open_layout
 from birds.pipeline.audit_findings import AuditedFile, Findings, examine
+from birds.pipeline.experiments.outputs import results_folder
 
 HOME = "birds-experiments"
 
@@ -29,9 +30,7 @@ def open_bench(
 ) -> Iterator[Bench]:
     """The images of `folder`, else of the project. Nothing is written inside a plain folder."""
     root = Path(folder).expanduser().resolve() if folder else None
-    results = Path(out).expanduser().resolve() if out else None
-    if results and results.exists() and not results.is_dir():
-        raise RequestError(f"{out} is a file. Give --out a folder.")
+    results = results_folder(out) if out else None
     if root is None or (root / CATALOG_FILE).exists():
         with open_project(root or project) as opened:
             results = results or opened.root / "experiments" / experiment

@@ -8,18 +8,27 @@ from itertools import islice
 from pathlib import Path
 
 from birds.core.files import write_atomically
+from birds.core.outputs import output_file
 from birds.core.tables import write_table
 from birds.pipeline.experiments.arms import ARMS
 from birds.pipeline.experiments.bootstrap import Trial
 from birds.pipeline.experiments.photos import File
 from birds.pipeline.experiments.results import ArmResult, Leakage, Study
 from birds.report.claims_plot import Claims, claims_plot
-from birds.report.html import data_uri, thumbnail_uri, write_page
+from birds.report.html import PAGE_MARK, data_uri, thumbnail_uri, write_page
 from birds.split.rules import TEST, TRAIN, VAL
 
 FORMAT_VERSION = 1
 _PAIRS_SHOWN = 3
 _THUMBNAIL = 150
+_MARKS = {
+    "report.html": PAGE_MARK,
+    "chart.svg": b"Matplotlib",
+    "arms.csv": b"name,description,val_leak",
+    "splits.csv": b"fold,path,variant",
+    "rows.csv": b"model,train_accuracy",
+    **dict.fromkeys(("arms.json", "rows.json"), b'"format_version"'),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,14 @@ class _Pair:
     role: str
     held_out: File
     trained: File
+
+
+def results_folder(out: str | Path) -> Path:
+    """A folder in which an experiment would overwrite nothing but earlier results."""
+    folder = Path(out).expanduser().resolve()
+    for name, mark in _MARKS.items():
+        output_file(folder / name, "--out", mark)
+    return folder
 
 
 def write_leakage(
