@@ -57,7 +57,13 @@ def _left_out(findings: Findings) -> dict[str, str]:
         else:
             scenes[file.scene].append(file)
     for files in scenes.values():
-        files.sort(key=lambda file: (-findings.copies.quality[file.hash], file.split == SHOWCASE, file.source))
+        files.sort(
+            key=lambda file: (
+                -findings.copies.quality[file.hash],
+                file.split == SHOWCASE,
+                file.source,
+            )
+        )
         reasons |= _left_out_of_scene(files)
     return reasons
 
