@@ -112,10 +112,12 @@ class Connections:
         return self._pools[reach]
 
     async def _stop_all(self) -> None:
-        others = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in others:
-            task.cancel()
-        await asyncio.gather(*others, return_exceptions=True)
+        # Once is not enough: a task that is cancelled while it starts a process goes on to wait
+        # for pipes that were never connected.
+        while others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait([asyncio.gather(*others, return_exceptions=True)], timeout=0.5)
         for pool in self._pools.values():
             await pool.close()
 
