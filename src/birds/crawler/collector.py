@@ -52,9 +52,10 @@ class Collector:
         if self._counted.get(class_id, (0, 0))[0] != len(images):
             # Imported late: a URL list has no use for the detector, which is slow to load.
             from birds.curate.copies.detector import find_copies
+            from birds.curate.groups import copies_file
 
             paths = {image.hash: self._project.original_path(image) for image in images}
-            groups = find_copies(paths, self._project.cache_folder / "copies.sqlite").group
+            groups = find_copies(paths, copies_file(self._project)).group
             self._counted[class_id] = (len(images), len(set(groups.values())))
         return self._counted[class_id][1]
 

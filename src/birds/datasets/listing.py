@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from birds.core.errors import RequestError
-from birds.core.images import starts_like_image
+from birds.core.images import NOT_AN_IMAGE, starts_like_image
 from birds.core.project import CATALOG_FILE
 
 MAX_DEPTH = 64
 MAX_FILES = 5_000_000
-NOT_AN_IMAGE = "not an image in a supported format"
 IMAGE_SUFFIX = re.compile(
     r"\.(jpe?g|jfif|mpo|png|webp|gif|bmp|tiff?|avif|hei[cf])($|[?#&].*)", re.I
 )
