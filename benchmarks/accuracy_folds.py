@@ -1,6 +1,7 @@
 """Grouped 5-fold accuracy of birds' own fitting, and of the designs that it was chosen over.
 
-python -m benchmarks.accuracy_folds PROJECT [--models NAME ...] [--heads] [--mirror] [--crops]
+python -m benchmarks.accuracy_folds PROJECT [--models NAME ...]
+    [--heads] [--mirror] [--crops] [--eight-bit]
 
 Only training and validation photos are used, unless --all-photos asks for a final figure.
 """
@@ -19,7 +20,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
-from birds.backbones.features import backbone_network
+from birds.backbones.conversion import backbone_network
 from birds.core.cache import open_cache
 from birds.core.project import open_project
 from birds.datasets.crops import Crop
@@ -29,7 +30,6 @@ from birds.split.splitter import group_folds
 from birds.train.feature_table import feature_table
 from birds.train.fitting import fit_classifier
 from birds.train.options import TrainOptions
-from birds.train.runs import features_file
 from birds.train.samples import Task, Workspace, file_sample, labels_of
 from birds.train.training import dataset_samples
 
@@ -58,11 +58,11 @@ def mirrored(sample):
     return replace(sample, key=f"{sample.key}-mirrored", load=lambda: sample.load()[:, ::-1])
 
 
-def own_head(options, size, cache, train, test, mirror=False):
+def own_head(options, size, cache, train, test, mirror=False, eight_bit=False):
     """A sixth of the training part decides when to stop, much as 15 of 85 do in a project."""
     task = Task(*next(divide(train, 6)), 1 + labels_of(train).max(), size)
     with tempfile.TemporaryDirectory() as folder:
-        classifier = fit_classifier(task, options, Workspace(cache, Path(folder)))
+        classifier = fit_classifier(task, options, Workspace(cache, Path(folder), eight_bit))
     views = [test, list(map(mirrored, test))] if mirror else [test]
     return sum(classifier.probabilities(view, cache) for view in views).argmax(axis=1)
 
@@ -105,7 +105,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("project", type=Path)
     parser.add_argument("--models", nargs="+", default=[TrainOptions.model])
-    for flag in ("--heads", "--mirror", "--crops", "--all-photos"):
+    for flag in ("--heads", "--mirror", "--crops", "--eight-bit", "--all-photos"):
         parser.add_argument(flag, action="store_true")
     asked = parser.parse_args()
     with open_project(asked.project, lock=False) as project:
@@ -117,13 +117,15 @@ def main():
             file: x for file, x in zip(files, samples, strict=True) if file.variant == ORIGINAL
         }
         scored, size = set(photos.values()), dataset.crop.size
-        with open_cache(features_file(project)) as cache:
+        with open_cache(project.features_file) as cache:
             for options in map(TrainOptions, asked.models):
                 own = partial(own_head, options, size, cache)
                 report(options.model, samples, scored, own)
                 for name, steps in HEADS.items() if asked.heads else ():
                     other = partial(other_head, steps, backbone_network(options.spec, size), cache)
                     report(f"  {name}", samples, scored, other)
+                if asked.eight_bit:
+                    report("  trained in 8 bits", samples, scored, partial(own, eight_bit=True))
                 if asked.mirror:
                     report("  with a test-time flip", samples, scored, partial(own, mirror=True))
                 if asked.crops:

@@ -16,12 +16,12 @@ from birds.curate.groups import find_groups
 from birds.datasets.manifest import read_dataset
 from birds.evaluate.prediction import PredictOptions, predict
 from birds.evaluate.similarity import collect_photos
-from birds.train.runs import features_file, find_run
+from birds.train.runs import find_run
 
 
 def same_class_share(path, name):
     """With each photo of the dataset as the query."""
-    with open_project(path) as project, open_cache(features_file(project)) as cache:
+    with open_project(path) as project, open_cache(project.features_file) as cache:
         run, dataset = find_run(project, name), read_dataset(project.dataset_folder)
         copies = find_groups(project).copies
         photos = collect_photos(dataset, copies, run.network, run.record.crop, cache)

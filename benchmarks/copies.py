@@ -68,7 +68,8 @@ def seconds(*command: object) -> float:
 
 
 def by_cosine(paths: list[str], cache_file: Path) -> dict[str, str]:
-    from birds.backbones.features import backbone_network, compute_features
+    from birds.backbones.conversion import backbone_network
+    from birds.backbones.features import compute_features
     from birds.backbones.registry import get_model
 
     images = [

@@ -17,7 +17,8 @@ from PIL import Image
 from scipy import ndimage
 
 from benchmarks.accuracy_folds import own_head, report
-from birds.backbones.features import backbone_network, stream_maps
+from birds.backbones.conversion import backbone_network
+from birds.backbones.features import stream_maps
 from birds.core.cache import open_cache
 from birds.core.files import content_hash
 from birds.core.images import load_image
@@ -26,7 +27,6 @@ from birds.datasets.crops import CROP_MODES, Crop
 from birds.datasets.listing import list_images
 from birds.datasets.manifest import ORIGINAL, read_dataset
 from birds.train.options import TrainOptions
-from birds.train.runs import features_file
 from birds.train.samples import Sample
 
 SIZE = 224
@@ -94,7 +94,7 @@ def main():
                 Sample(content_hash(x.tobytes()), x.copy, dataset.classes.index(f.label), f.group)
                 for x, f in zip(crops, files, strict=True)
             ]
-            with open_cache(features_file(project)) as cache:
+            with open_cache(project.features_file) as cache:
                 method = partial(own_head, options, SIZE, cache)
                 report(f"{name}, {each:.1f} ms of CPU a photo", samples, set(samples), method)
             strips.append([np.hstack(crops[start : start + 10]) for start in (0, 10)])

@@ -17,6 +17,7 @@ import numpy as np
 from birds.core.catalog import Provenance
 from birds.core.files import digest
 from birds.core.project import open_project
+from birds.curate.arrivals import store_original
 from birds.curate.flags import LABEL, doubt, replace_flags
 from birds.curate.review.server import ReviewServer
 from birds.curate.suspects import find_suspects
@@ -37,7 +38,7 @@ def fill(root, count):
     """Links to a few 2-megapixel files stand in for the photos. A tenth are flagged."""
     with open_project(root, create=True) as project, project.catalog.db:
         catalog, flags = project.catalog, {}
-        files = [project.store(encoded(picture(seed, 1600, 1200))) for seed in range(8)]
+        files = [store_original(project, encoded(picture(seed, 1600, 1200))) for seed in range(8)]
         classes = [catalog.class_id(f"class {number}") for number in range(CLASSES)]
         for number in range(count):
             file = files[number % len(files)]

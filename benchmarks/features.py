@@ -17,7 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from birds.backbones.features import backbone_network, compute_features
+from birds.backbones.conversion import backbone_network
+from birds.backbones.features import compute_features
 from birds.backbones.networks import build_backbone
 from birds.backbones.registry import get_model
 from birds.core.cache import open_cache

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from birds.backbones import people
-from birds.backbones.features import Network, compute_features, method_name
+from birds.backbones.conversion import Network, method_name
+from birds.backbones.features import compute_features
 from birds.backbones.networks import build_backbone
 from birds.backbones.registry import MODELS
 from birds.backbones.storage import file_identity

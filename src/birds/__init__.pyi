@@ -1,4 +1,5 @@
 from .backbones.registry import list_models as list_models
+from .core.cluster import ray_cluster as ray_cluster
 from .core.errors import BadImageError as BadImageError
 from .core.errors import BirdsError as BirdsError
 from .core.errors import RequestError as RequestError
@@ -21,7 +22,6 @@ from .curate.review.server import review as review
 from .datasets.access import catalog_frame as catalog_frame
 from .datasets.access import tf_dataset as tf_dataset
 from .datasets.exporting import export_dataset as export_dataset
-from .datasets.importing import import_images as import_images
 from .datasets.layouts.layout import LayoutOptions as LayoutOptions
 from .datasets.manifest import read_dataset as read_dataset
 from .evaluate.comparison import compare_runs as compare_runs
@@ -40,6 +40,7 @@ from .pipeline.experiments.leakage import LeakageOptions as LeakageOptions
 from .pipeline.experiments.leakage import leakage_experiment as leakage_experiment
 from .pipeline.experiments.study import StudyOptions as StudyOptions
 from .pipeline.experiments.study import study_experiment as study_experiment
+from .pipeline.importing import import_images as import_images
 from .pipeline.run import RunOptions as RunOptions
 from .pipeline.run import run_all as run_all
 from .pipeline.stats import stats as stats

@@ -12,7 +12,7 @@ from birds.backbones.framework import keras
 from birds.backbones.networks import build_backbone
 from birds.backbones.onnx_writer import to_onnx
 from birds.backbones.registry import FEATURE_MAP, FEATURES, MODELS, get_model
-from birds.backbones.runtime import ProcessorRunner
+from birds.backbones.runtime import Graph, ProcessorRunner
 from birds.backbones.translate import translate
 from birds.core.errors import RequestError
 from tests.backbones.hub import invent_weights
@@ -75,7 +75,7 @@ def test_the_fast_runtime_and_onnx_agree_with_keras(built, monkeypatch):
     graph = translate(backbone)
     session = onnx_session(to_onnx(graph, FEATURES, {}))
     assert_close(session.run([FEATURES], {"pixels": PICTURES.astype(np.float32)})[0], features)
-    runner = ProcessorRunner.compile(graph, backbone.count_params())
+    runner = ProcessorRunner.compile(Graph.of(graph, backbone.count_params()))
     assert_close([outputs[0] for outputs in runner.run(PICTURES, 1)], features)
 
 

@@ -11,14 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from birds.backbones import storage
-from birds.backbones.features import (
-    backbone_network,
-    compute_features,
-    converted_network,
-    saved_network,
-    stream_features,
-    stream_maps,
-)
+from birds.backbones.conversion import backbone_network, converted_network, saved_network
+from birds.backbones.features import compute_features, stream_features, stream_maps
 from birds.backbones.framework import keras
 from birds.backbones.networks import build_backbone
 from birds.backbones.registry import get_model
@@ -120,7 +114,8 @@ def test_a_converted_network_needs_no_framework_and_sends_nothing(network, expec
     script = f"""
 import sys
 sys.addaudithook(lambda event, _: event.startswith(("socket.conn", "socket.get")) and print(event))
-from birds.backbones.features import compute_features, converted_network
+from birds.backbones.features import compute_features
+from birds.backbones.conversion import converted_network
 import numpy as np
 compute_features(converted_network({network.method!r}), [("", lambda: np.zeros((32, 32, 3)))])
 print([name for name in ("keras", "tensorflow", "openvino_telemetry") if name in sys.modules])

@@ -10,9 +10,10 @@ import pytest
 from PIL import Image
 
 from birds.crawler import client
-from birds.crawler.client import Client, Terms, parse_url
+from birds.crawler.client import Client
 from birds.crawler.failures import PRIVATE, FetchError
 from birds.crawler.reach import PUBLIC, reach_from
+from birds.crawler.transfer import Terms, parse_url
 from tests.crawler.helpers import collect, entries, failures, origins, url_list, wait_until
 from tests.standins.server import Reply, serve
 from tests.standins.services import photo
@@ -69,7 +70,7 @@ class MixedHost:
 def test_every_good_image_arrives_once_and_every_bad_one_has_its_reason(
     site, project, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(client, "STALL_SECONDS", 2.5)
+    monkeypatch.setattr("birds.crawler.transfer.STALL_SECONDS", 2.5)
     reasons = {
         "missing": "HTTP 404 Not Found",
         "403": "HTTP 403 Forbidden",

@@ -1,7 +1,6 @@
 """The detector's result does not depend on order, on what was cached, or on who did the work."""
 
 import itertools
-import os
 from random import Random
 
 import numpy as np
@@ -9,9 +8,10 @@ import pytest
 from PIL import Image
 
 from benchmarks import edits
+from birds.core import workers
 from birds.core.cache import Cache
 from birds.core.files import content_hash
-from birds.curate.copies import shelves, workers
+from birds.curate.copies import index, shelves
 from birds.curate.copies.detector import find_copies
 from tests.support import encoded, picture
 
@@ -112,20 +112,21 @@ def test_a_pair_called_different_is_parted_and_can_be_joined_again(families, tmp
     assert find_copies(family, cache).group == together.group
 
 
+def test_a_large_index_finds_the_same_groups(families, paths, monkeypatch):
+    monkeypatch.setattr(index, "_SHORTEST_WORD", index._LONGEST_WORD)
+    assert find_copies(paths).group == true_groups(families, paths)
+
+
+def test_the_number_of_cores_makes_no_difference(paths, monkeypatch):
+    found = []
+    for cores in (1, 5):
+        monkeypatch.setattr("birds.curate.copies.candidates.cpu_count", lambda cores=cores: cores)
+        found.append(find_copies(paths))
+    assert found[0] == found[1]
+
+
 def test_helpers_give_the_same_result(paths, monkeypatch):
     alone = find_copies(paths)
     monkeypatch.setattr(workers, "_ITEMS_PER_HELPER", 1)
     monkeypatch.setattr(workers, "cpu_count", lambda: 3)
     assert find_copies(paths) == alone
-
-
-def test_work_goes_to_a_helper_and_outlives_it(monkeypatch):
-    monkeypatch.setattr(workers, "cpu_count", lambda: 2)
-    with workers.Workers() as pool:
-        others = set()
-        for _ in range(5000):
-            others = set(pool.map(eval, ["__import__('os').getpid()"] * 600)) - {os.getpid()}
-            if others:
-                break
-        os.kill(others.pop(), 9)
-        assert list(pool.map(abs, range(-600, 0))) == list(range(600, 0, -1))

@@ -9,10 +9,10 @@ import pytest
 from birds.cli.evaluate import summary
 from birds.core.errors import RequestError
 from birds.core.project import open_project
-from birds.datasets.importing import import_images
 from birds.datasets.manifest import read_dataset
 from birds.evaluate.comparison import compare_runs
 from birds.evaluate.evaluation import evaluate_run
+from birds.pipeline.importing import import_images
 from tests.support import birds_json, picture, save
 from tests.train.projects import TINTS, build, draw_classes, drawn, train
 

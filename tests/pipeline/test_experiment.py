@@ -9,12 +9,12 @@ import pytest
 from birds.backbones.framework import keras
 from birds.core.errors import RequestError
 from birds.datasets.crops import Crop
-from birds.datasets.importing import import_images
 from birds.pipeline.experiments import fits
 from birds.pipeline.experiments.bench import open_bench
 from birds.pipeline.experiments.leakage import LeakageOptions, leakage_experiment
 from birds.pipeline.experiments.study import StudyOptions, study_experiment
 from birds.pipeline.experiments.study_split import study_split
+from birds.pipeline.importing import import_images
 from tests.backbones.hub import stand_in_hub
 from tests.support import birds_json, picture, run_birds, save
 from tests.train.projects import QUICK, SIZE, TINTS, draw_classes

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from birds.datasets.crops import Crop
-from birds.datasets.importing import import_images
 from birds.pipeline.build import BuildOptions, build_dataset
+from birds.pipeline.importing import import_images
 from birds.train.options import TrainOptions
 from birds.train.samples import Sample, Task
 from birds.train.training import train_model

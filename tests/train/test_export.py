@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from birds.backbones.features import load_saved_model
+from birds.backbones.conversion import load_saved_model
 from birds.core.errors import RequestError, UnfinishedError
 from birds.train import export
 from birds.train.export import export_model

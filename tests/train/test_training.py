@@ -77,7 +77,7 @@ def test_a_run_needs_no_weights_on_another_machine(trained, tmp_path, monkeypatc
     photos = draw_classes(tmp_path / "photos", [50])
     expected = [one.confidence for one in predict(trained, photos).predictions]
     monkeypatch.setenv("BIRDS_CACHE", str(tmp_path / "empty"))
-    monkeypatch.setattr("birds.backbones.features.find_weights", None)
+    monkeypatch.setattr("birds.backbones.conversion.find_weights", None)
     predict(trained, photos)
     assert not (tmp_path / "empty").exists(), "cached features need no network"
     shutil.rmtree(trained / "cache")

@@ -7,7 +7,8 @@ from typing import cast
 import cv2
 
 from birds.backbones.architectures.detr import CLASSES, GUESSES, detr
-from birds.backbones.features import Features, backbone_network, stream_features
+from birds.backbones.conversion import backbone_network
+from birds.backbones.features import Features, stream_features
 from birds.backbones.registry import ModelSpec
 from birds.core.errors import BadImageError, UnfinishedError
 from birds.core.images import Pixels

@@ -42,6 +42,7 @@ class ModelSpec:
     licence: str | None = "Apache-2.0"  # Of the weights.
     colours: Colours = IMAGENET
     head: Head | None = None  # None leaves the head to the training recipe.
+    eight_bit: bool = False  # Whether its accuracy holds when it trains on 8-bit features.
 
 
 def _scratch(
@@ -54,7 +55,7 @@ _VGG_HEAD = Head((4096, 4096), optimizer="sgd")
 _SPECS = (
     ModelSpec(
         "dinov2-small", "accurate and quick; start here", 21.6,
-        partial(dinov2, width=384), "facebook/dinov2-small",
+        partial(dinov2, width=384), "facebook/dinov2-small", eight_bit=True,
     ),
     ModelSpec(
         "dinov2-base", "the larger DINOv2", 85.7,
@@ -77,6 +78,7 @@ _SPECS = (
     ModelSpec(
         "resnet50", "the usual baseline", 23.6,
         partial(resnet, depths=(3, 4, 6, 3), bottleneck=True), "timm/resnet50.a1_in1k",
+        eight_bit=True,
     ),
     ModelSpec(
         "resnet18", "the small ResNet", 11.2,

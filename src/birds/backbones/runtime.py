@@ -1,11 +1,14 @@
 """Running a network: on the processor through OpenVINO, or through Keras itself."""
 
 import os
+import platform
 import sys
+import tempfile
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from itertools import islice
@@ -43,16 +46,48 @@ def _core() -> ov.Core:
     return ov.Core()
 
 
+@dataclass(frozen=True)
+class Graph:
+    """A network that any processor can compile. It can be pickled."""
+
+    model: ov.Model
+    precision: str
+
+    @classmethod
+    def of(cls, model: ov.Model, weights: int) -> "Graph":
+        return cls(model, precision() if weights >= _FEWEST_WEIGHTS_TO_ROUND else "float32")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with tempfile.TemporaryDirectory() as folder:
+            layout = Path(folder, "graph.xml")
+            ov.save_model(self.model, layout, compress_to_fp16=False)
+            parts = layout.read_bytes(), layout.with_suffix(".bin").read_bytes()
+        return _read_graph, (*parts, self.precision)
+
+
+def _read_graph(layout: bytes, weights: bytes, precision: str) -> Graph:
+    return Graph(_core().read_model(layout, weights), precision)
+
+
 def precision() -> str:
     """bfloat16 where the processor has instructions for it, unless `BIRDS_PRECISION` forbids it.
 
     Never float16, OpenVINO's choice on Arm, whose range these networks were not trained for.
     """
-    wanted = os.environ.get("BIRDS_PRECISION") or "bfloat16"
-    if wanted not in _PRECISIONS:
-        raise unknown_name("BIRDS_PRECISION", wanted, _PRECISIONS)
     native = _core().get_property("CPU", _PRECISION_HINT) == ov.Type.bf16
-    return wanted if native else "float32"
+    return "bfloat16" if native and _least_precision() != "float32" else "float32"
+
+
+def eight_bit_allowed() -> bool:
+    """Only on x86-64: OpenVINO has few 8-bit kernels for Arm."""
+    return _least_precision() == "int8" and platform.machine().lower() in ("x86_64", "amd64")
+
+
+def _least_precision() -> str:
+    wanted, known = os.environ.get("BIRDS_PRECISION") or "int8", ("int8", *_PRECISIONS)
+    if wanted not in known:
+        raise unknown_name("BIRDS_PRECISION", wanted, known)
+    return wanted
 
 
 def gpu_usable() -> bool:
@@ -69,12 +104,14 @@ class ProcessorRunner:
 
     def __init__(self, compiled: ov.CompiledModel, memory: object = None) -> None:
         self._compiled = compiled
+        self._idle: list[ov.InferRequest] = []
         self._memory = memory  # A reopened network reads its weights from here, without a copy.
 
     @classmethod
-    def compile(cls, graph: ov.Model, weights: int) -> "ProcessorRunner":
-        name = precision() if weights >= _FEWEST_WEIGHTS_TO_ROUND else "float32"
-        return cls(_core().compile_model(graph, "CPU", _settings(_PRECISIONS[name])))
+    def compile(cls, graph: Graph, *, one_core: bool = False) -> "ProcessorRunner":
+        alone = {"NUM_STREAMS": "1", "INFERENCE_NUM_THREADS": 1} if one_core else {}
+        settings = _settings(_PRECISIONS[graph.precision]) | alone
+        return cls(_core().compile_model(graph.model, "CPU", settings))
 
     @classmethod
     def reopen(cls, method: str) -> "ProcessorRunner | None":
@@ -111,7 +148,7 @@ class ProcessorRunner:
         running: deque[ov.InferRequest] = deque()
         for picture in pictures:
             if len(running) < most:
-                request = self._compiled.create_infer_request()
+                request = self._request()
             else:
                 request = running.popleft()
                 yield finish(request)
@@ -119,6 +156,13 @@ class ProcessorRunner:
             request.start_async()
             running.append(request)
         yield from map(finish, running)
+        self._idle += running
+
+    def _request(self) -> ov.InferRequest:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._compiled.create_infer_request()
 
 
 def _streams() -> int:

@@ -46,6 +46,10 @@ COMMANDS: dict[str, Callable[..., Outcome]] = {
     "similar": predict.similar,
     "export": export.export,
 }
+SPREADING = {
+    *("run", "crawl", "import", "curate", "build-dataset"),
+    *("audit", "train", "evaluate", "predict"),
+}
 
 app = typer.Typer(
     help="From labelled photos to a clean dataset and a classifier whose test score can be "
@@ -57,7 +61,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for name, function in COMMANDS.items():
-    app.command(name)(as_command(function))
+    app.command(name)(as_command(function, spreads=name in SPREADING))
 app.add_typer(experiment.app, name="experiment")
 
 

@@ -10,7 +10,7 @@ from birds.cli.common import Outcome, ProjectOption, columns, counted
 from birds.core.errors import some_of
 
 if TYPE_CHECKING:
-    from birds.datasets.importing import ImportResult
+    from birds.pipeline.importing import ImportResult
 
 _SKIPPED_SHOWN = 10
 
@@ -32,8 +32,8 @@ def import_images(
     project: ProjectOption = None,
 ) -> Outcome:
     """Add labelled photos to the project. Your own files are never changed."""
-    from birds.datasets import importing
     from birds.datasets.layouts.layout import LayoutOptions
+    from birds.pipeline import importing
 
     result = importing.import_images(project, path, LayoutOptions(labels, label_column))
     return Outcome(result, _import_summary(result), "birds curate")

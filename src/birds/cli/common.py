@@ -35,6 +35,15 @@ _JSON_PARAMETER = inspect.Parameter(
     default=False,
     annotation=Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")],
 )
+_RAY_PARAMETER = inspect.Parameter(
+    "ray",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=None,
+    annotation=Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Do the work on each image on this Ray cluster."),
+    ],
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,14 +56,17 @@ class Outcome:
     exit_code: int = 0
 
 
-def as_command(function: Callable[..., Outcome]) -> Callable[..., None]:
-    """Give a command `--json`, print its outcome, and turn any failure into a message."""
+def as_command(function: Callable[..., Outcome], *, spreads: bool = False) -> Callable[..., None]:
+    """Give a command `--json`, print its outcome, and turn any failure into a message.
+
+    One that `spreads` its work gets `--ray` too.
+    """
 
     @functools.wraps(function)
-    def command(*, as_json: bool, **options: Any) -> None:
+    def command(*, as_json: bool, ray: str | None = None, **options: Any) -> None:
         try:
             # Whatever a library prints must stay out of the result.
-            with contextlib.redirect_stdout(sys.stderr):
+            with contextlib.redirect_stdout(sys.stderr), _cluster(ray):
                 outcome = function(**options)
         except (Exception, KeyboardInterrupt) as error:
             if os.environ.get("BIRDS_DEBUG"):
@@ -70,9 +82,15 @@ def as_command(function: Callable[..., Outcome]) -> Callable[..., None]:
         raise typer.Exit(outcome.exit_code)
 
     signature = inspect.signature(function)
-    parameters = [*signature.parameters.values(), _JSON_PARAMETER]
+    parameters = [*signature.parameters.values(), *[_RAY_PARAMETER] * spreads, _JSON_PARAMETER]
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     return command
+
+
+def _cluster(address: str | None) -> contextlib.AbstractContextManager[None]:
+    from birds.core.cluster import ray_cluster
+
+    return ray_cluster(address)
 
 
 def columns(rows: Iterable[Sequence[object]]) -> list[str]:

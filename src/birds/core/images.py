@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from birds.core.errors import BadImageError
+from birds.core.files import content_hash
 
 Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 200_000_000
+CROP_SIDE = 224  # The default crop's.
 NOT_AN_IMAGE = "not an image in a supported format"
 
 _DAMAGED = "truncated or damaged"
@@ -61,6 +63,23 @@ def read_image_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise BadImageError(str(path), f"cannot be read ({error.strerror})") from error
+
+
+def hash_file(path: Path) -> str | BadImageError:
+    """The file's content hash, or why it has none."""
+    try:
+        return content_hash(read_image_bytes(path))
+    except BadImageError as error:
+        return error
+
+
+def is_large(data: bytes) -> bool:
+    """Whether the header names a picture that can be halved and still fill the default crop."""
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            return min(image.size) >= 2 * CROP_SIDE
+    except Exception:  # Decoding it will say what is wrong.
+        return False
 
 
 def starts_like_image(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """An ordered parallel map with bounded memory, and progress bars."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +18,14 @@ def cpu_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def helper_environment() -> dict[str, str]:
+    """For a helper process, which imports what this one does and keeps to one core."""
+    one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+    # Or glibc hands each picture's memory back, and asking for it again takes a fifth of the time.
+    thrifty = dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(2**25))
+    return os.environ | one_thread | thrifty | {"PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:

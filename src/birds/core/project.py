@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from birds.core.catalog import Catalog, Original
+from birds.core.cluster import workers_write
 from birds.core.errors import RequestError, UnfinishedError
-from birds.core.files import content_hash, recover_folder, write_atomically
-from birds.core.images import inspect_image
+from birds.core.files import recover_folder
 from birds.core.outputs import output_path
 
 CATALOG_FILE = "catalog.sqlite"
@@ -21,9 +21,10 @@ ProjectPath = str | Path | None
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectFiles:
+    """Where things lie in a project. Unlike the catalog, this can be sent to another process."""
+
     root: Path
-    catalog: Catalog
 
     @property
     def dataset_folder(self) -> Path:
@@ -38,17 +39,25 @@ class Project:
         """Everything in here can be computed again."""
         return self.root / "cache"
 
+    @property
+    def features_file(self) -> Path:
+        return self.cache_folder / "features.sqlite"
+
+    @property
+    def copies_file(self) -> Path:
+        return self.cache_folder / "copies.sqlite"
+
     def original_path(self, image: Original) -> Path:
         return self.root.joinpath("originals", image.hash[:2], f"{image.hash}.{image.extension}")
 
-    def store(self, data: bytes) -> Original:
-        """Check a picture and keep its bytes. Safe from any thread; raises `BadImageError`."""
-        info = inspect_image(data)
-        image = Original(content_hash(data), info.extension, info.width, info.height)
-        path = self.original_path(image)
-        if not path.exists():
-            write_atomically(path, data)
-        return image
+
+@dataclass(frozen=True)
+class Project(ProjectFiles):
+    catalog: Catalog
+
+    @property
+    def files(self) -> ProjectFiles:
+        return ProjectFiles(self.root)
 
 
 def project_root(path: ProjectPath, default: str = "birds-project") -> Path:
@@ -73,6 +82,7 @@ def open_project(
         if lock:
             stack.enter_context(_locked(root))
             recover_folder(root / "dataset")
+        stack.enter_context(workers_write(root / "cache"))
         catalog = Catalog(root / CATALOG_FILE)
         stack.enter_context(closing(catalog.db))
         yield Project(root, catalog)

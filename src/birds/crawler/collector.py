@@ -51,11 +51,10 @@ class Collector:
             return len(images)
         if self._counted.get(class_id, (0, 0))[0] != len(images):
             # Imported late: a URL list has no use for the detector, which is slow to load.
-            from birds.curate.copies.detector import find_copies
-            from birds.curate.groups import copies_file
+            from birds.curate.groups import project_copies
 
             paths = {image.hash: self._project.original_path(image) for image in images}
-            groups = find_copies(paths, copies_file(self._project)).group
+            groups = project_copies(self._project, paths).group
             self._counted[class_id] = (len(images), len(set(groups.values())))
         return self._counted[class_id][1]
 

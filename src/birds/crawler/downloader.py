@@ -5,14 +5,15 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import IO
 
 from birds.core.catalog import Original
+from birds.core.cluster import current_cluster
 from birds.core.project import Project
-from birds.crawler.client import Client, Terms, parse_url
+from birds.crawler.carriers import ClusterCarrier, LocalCarrier
+from birds.crawler.client import Client
 from birds.crawler.failures import FetchError
 from birds.crawler.opt_outs import Robots, check_tags
-from birds.crawler.storing import Storing
+from birds.crawler.transfer import Terms, parse_url
 
 _MAX_STARTED = 4096
 _BATCH_SECONDS = 0.3
@@ -42,7 +43,12 @@ class Downloader:
     def __init__(self, project: Project, client: Client) -> None:
         self._client = client
         self._robots = Robots(client)
-        self._storing = Storing(project.root)
+        cluster = current_cluster()
+        self._carrier = (
+            ClusterCarrier(cluster, project.root)
+            if cluster
+            else LocalCarrier(client.connections, project.root)
+        )
         self._waiting: deque[Job] = deque()
         self._running: set[asyncio.Task[Download]] = set()
         self._ended: deque[asyncio.Task[Download]] = deque()
@@ -60,7 +66,7 @@ class Downloader:
         self._unreported += len(jobs)
         self._waiting.extend(jobs)
         loop = self._client.connections.loop
-        loop.call_soon_threadsafe(self._storing.expect, len(jobs))
+        loop.call_soon_threadsafe(self._carrier.expect, len(jobs))
         loop.call_soon_threadsafe(self._start_more)
 
     def ended(self, *, wait: bool) -> Iterator[list[Download]]:
@@ -94,12 +100,9 @@ class Downloader:
 
     async def _download(self, job: Job) -> Download:
         try:
-            size, stored = await self._client.fetch(parse_url(job.url), job.terms, self._store)
+            arrived = await self._client.fetch(parse_url(job.url), job.terms, self._carrier)
         except FetchError as error:
             return Download(job, reason=error.reason)
-        if isinstance(stored, str):
-            return Download(job, reason=stored, size=size)
-        return Download(job, stored, size=size)
-
-    async def _store(self, body: IO[bytes]) -> tuple[int, Original | str]:
-        return body.tell(), await self._storing.store(body)
+        if isinstance(arrived.result, str):
+            return Download(job, reason=arrived.result, size=arrived.size)
+        return Download(job, arrived.result, size=arrived.size)

@@ -8,11 +8,11 @@ from birds.core.parallel import progress
 from birds.core.project import Project
 from birds.crawler.allowances import INATURALIST_PHOTOS
 from birds.crawler.candidates import INATURALIST_KEY, inaturalist_identity
-from birds.crawler.client import Terms
 from birds.crawler.downloader import Download, Downloader, Job
 from birds.crawler.ledger import LIST_SOURCE, Ledger, Wanted
 from birds.crawler.reach import ANYWHERE
 from birds.crawler.sources.registry import source_type
+from birds.crawler.transfer import Terms
 
 MIN_SIDE = 64  # Search results below this are icons, or a host's "no hotlinking" pixel.
 

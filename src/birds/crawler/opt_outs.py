@@ -8,10 +8,11 @@ import aiohttp
 from protego import Protego
 from yarl import URL
 
-from birds.crawler.client import MAX_WAIT, Client, Terms, read_all
+from birds.crawler.client import MAX_WAIT, Client
 from birds.crawler.connections import AGENT
 from birds.crawler.failures import PRIVATE, REDIRECT_LOOP, FetchError
 from birds.crawler.reach import Reach
+from birds.crawler.transfer import Terms
 
 _ROBOTS_BYTES = 512_000
 _SITES_KEPT = 10_000
@@ -48,7 +49,7 @@ class Robots:
             terms, headers={}, head_bytes=_ROBOTS_BYTES, check_url=None, check_reply=None
         )
         try:
-            body = await self._client.fetch(url.with_path("/robots.txt"), plain, read_all)
+            body = await self._client.body(url.with_path("/robots.txt"), plain)
         except FetchError as error:
             if error.status >= 500 or error.status == 429:
                 return f"robots.txt cannot be read ({error.reason})"

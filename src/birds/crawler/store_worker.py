@@ -7,14 +7,16 @@ when its input does.
 import json
 import signal
 import sys
+from pathlib import Path
 
 from birds.core.errors import BadImageError
-from birds.core.project import Project, open_project
+from birds.core.project import ProjectFiles
+from birds.curate.arrivals import store_original
 
 
-def store(project: Project, data: bytes) -> dict[str, object]:
+def store(project: ProjectFiles, data: bytes) -> dict[str, object]:
     try:
-        image = project.store(data)
+        image = store_original(project, data)
     except BadImageError as error:
         is_page = data[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
         return {"reason": "an HTML page, not an image" if is_page else error.reason}
@@ -28,15 +30,15 @@ def store(project: Project, data: bytes) -> dict[str, object]:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The crawl decides when to stop.
     files, answers = sys.stdin.buffer, sys.stdout.buffer
-    with open_project(sys.argv[1], lock=False) as project:
-        answers.write(b"ready\n")
+    project = ProjectFiles(Path(sys.argv[1]))
+    answers.write(b"ready\n")
+    answers.flush()
+    while header := files.read(4):
+        size = int.from_bytes(header)
+        if len(data := files.read(size)) < size:
+            return
+        answers.write(json.dumps(store(project, data)).encode() + b"\n")
         answers.flush()
-        while header := files.read(4):
-            size = int.from_bytes(header)
-            if len(data := files.read(size)) < size:
-                return
-            answers.write(json.dumps(store(project, data)).encode() + b"\n")
-            answers.flush()
 
 
 if __name__ == "__main__":

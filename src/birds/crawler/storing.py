@@ -8,7 +8,6 @@ import asyncio
 import contextlib
 import json
 import math
-import os
 import sys
 from collections import deque
 from pathlib import Path
@@ -17,7 +16,7 @@ from typing import IO, Any
 
 from birds.core.catalog import Original
 from birds.core.errors import UnfinishedError
-from birds.core.parallel import cpu_count
+from birds.core.parallel import cpu_count, helper_environment
 
 _MAX_WORKERS = 8
 _FILES_FOR_ANOTHER = 50
@@ -88,7 +87,7 @@ class _Worker:
     async def _work(self, root: Path) -> None:
         """Returns if the process dies."""
         command = [sys.executable, "-P", "-m", "birds.crawler.store_worker", str(root)]
-        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+        env = helper_environment()
         process = await asyncio.create_subprocess_exec(
             *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=env, pipesize=2**20
         )

@@ -1,11 +1,14 @@
 """The groups that a split never divides: copies, shots of one scene, and ties from the source."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from birds.core.cache import open_cache
 from birds.core.project import Project
+from birds.curate.arrivals import waiting_sketches
 from birds.curate.copies.detector import Copies, find_copies
+from birds.curate.copies.store import Pair, batches, keep_descriptions
 from birds.curate.decisions import separated_pairs
 from birds.datasets.crop_store import StoredCrop
 from birds.split.components import components
@@ -21,12 +24,20 @@ def find_groups(project: Project, extra: Mapping[str, Path] | None = None) -> Gr
     """Today's groups of every image in the catalog, and of `extra` files by content hash."""
     originals = project.catalog.originals()
     paths = {**(extra or {}), **{key: project.original_path(originals[key]) for key in originals}}
-    copies = find_copies(paths, copies_file(project), apart=separated_pairs(project.catalog))
-    return _join(project, copies)
+    return _join(project, project_copies(project, paths, separated_pairs(project.catalog)))
 
 
-def copies_file(project: Project) -> Path:
-    return project.cache_folder / "copies.sqlite"
+def project_copies(
+    project: Project, paths: Mapping[str, Path], apart: Collection[Pair] = ()
+) -> Copies:
+    """`find_copies` with the project's cache, and the sketches made as its originals arrived."""
+    if waiting := list(waiting_sketches(project).glob("*/[!.]*")):
+        with open_cache(project.copies_file) as cache:
+            for batch in batches(waiting):
+                keep_descriptions(cache, {path.name: path.read_bytes() for path in batch})
+                for path in batch:
+                    path.unlink()
+    return find_copies(paths, project.copies_file, apart=apart)
 
 
 def tie_matching_crops(project: Project, copies: Copies, crops: Mapping[str, StoredCrop]) -> Groups:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from birds.backbones.features import backbone_network, compute_features
+from birds.backbones.conversion import backbone_network
+from birds.backbones.features import compute_features
 from birds.backbones.registry import get_model
 from birds.core.cache import open_cache
 from birds.core.errors import some_of
@@ -61,6 +62,6 @@ def photograph_features(
     network = backbone_network(get_model(MODEL), crop.size, weights)
     crops, _ = store_crops(project, [photo.image for photo in photos], crop)
     sources = [(crop.key(one.hash), partial(crop.load, one.path)) for one in crops.values()]
-    with open_cache(project.cache_folder / "features.sqlite") as cache:
+    with open_cache(project.features_file) as cache:
         features = compute_features(network, sources, cache, "Features")
     return [photo for photo in photos if photo.image.hash in crops], features

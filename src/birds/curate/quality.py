@@ -10,10 +10,9 @@ import numpy as np
 
 from birds.core.cache import Cache
 from birds.core.catalog import Original
-from birds.core.parallel import parallel_map
+from birds.core.workers import Workers
 from birds.curate.copies.sketch import BLACK, WHITE, Array, Sketch, cumulative_shares, inside
 from birds.curate.copies.store import METHOD, Store, batches
-from birds.curate.copies.workers import Workers
 from birds.curate.flags import BLANK, BLURRED, BRIGHT, CERTAIN, DARK, SMALL, Flag, doubt
 
 _METHOD = f"{METHOD}/measures-3"
@@ -36,10 +35,12 @@ class Measures(NamedTuple):
 
 def judge_pictures(images: Sequence[Original], cache: Cache) -> dict[str, list[Flag]]:
     """Flags by hash. `cache` is the copy search's, whose sketches save decoding each file again."""
-    known, store = cache.keys(_METHOD), Store(cache, Workers(), lasting=True)
-    for batch in batches([image.hash for image in images if image.hash not in known]):
-        sketches = [store.packed_sketch(key) for key in batch]
-        cache.put(_METHOD, zip(batch, parallel_map(_measured, sketches, chunk=32), strict=True))
+    known = cache.keys(_METHOD)
+    with Workers() as workers:
+        store = Store(cache, workers, lasting=True)
+        for batch in batches([image.hash for image in images if image.hash not in known]):
+            sketches = [store.packed_sketch(key) for key in batch]
+            cache.put(_METHOD, zip(batch, workers.map(_measured, sketches), strict=True))
     usual_side = median([min(image.width, image.height) for image in images] or [0])
     return {
         image.hash: _flags(Measures(*json.loads(stored)), image, usual_side)

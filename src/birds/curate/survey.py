@@ -10,7 +10,7 @@ from birds.core.files import digest
 from birds.core.project import Project
 from birds.curate.decisions import separated_pairs
 from birds.curate.flags import PIXEL_ISSUES, replace_flags
-from birds.curate.groups import Groups, copies_file, find_groups
+from birds.curate.groups import Groups, find_groups
 from birds.curate.photographs import Photograph, photographs
 from birds.curate.quality import judge_pictures
 
@@ -46,7 +46,7 @@ def survey(project: Project) -> Survey:
     entries = catalog.all_entries()
     readable = [entry for entry in entries if entry.image.hash not in copies.unreadable]
     best = [photograph.image for photograph in photographs(catalog, readable)]
-    with open_cache(copies_file(project)) as cache:
+    with open_cache(project.copies_file) as cache:
         replace_flags(catalog, PIXEL_ISSUES, judge_pictures(best, cache))
     with catalog.db:
         catalog.remember(_SURVEYED, stamp)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -10,8 +11,8 @@ from birds.core.catalog import Original
 from birds.core.errors import BadImageError
 from birds.core.files import content_hash, write_atomically
 from birds.core.images import Pixels, load_with_info, read_image_bytes
-from birds.core.parallel import parallel_map
-from birds.core.project import Project
+from birds.core.project import Project, ProjectFiles
+from birds.core.workers import Workers
 from birds.datasets.crops import Crop
 
 _JPEG_QUALITY = 95
@@ -28,30 +29,37 @@ def encode_jpeg(pixels: Pixels) -> bytes:
     return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes()
 
 
+def crop_path(project: ProjectFiles, original_hash: str, crop: Crop) -> Path:
+    kind, name = f"{crop.mode}-{crop.size}", f"{original_hash}.jpg"
+    return project.cache_folder.joinpath("crops", kind, original_hash[:2], name)
+
+
 def store_crops(
     project: Project, images: Sequence[Original], crop: Crop
 ) -> tuple[dict[str, StoredCrop], dict[str, str]]:
     """The crop of each image by the original's hash, and the reason for each that failed."""
-    folder = project.cache_folder / "crops" / f"{crop.mode}-{crop.size}"
-
-    def store(image: Original) -> StoredCrop | BadImageError:
-        path = folder.joinpath(image.hash[:2], f"{image.hash}.jpg")
-        if path.exists():
-            return StoredCrop(path, content_hash(path.read_bytes()))
-        try:
-            data = _cut(read_image_bytes(project.original_path(image)), crop)
-        except BadImageError as error:
-            return error
-        write_atomically(path, data)
-        return StoredCrop(path, content_hash(data))
-
     crops, failed = {}, {}
-    for image, stored in zip(images, parallel_map(store, images, "Cropping"), strict=True):
-        if isinstance(stored, BadImageError):
-            failed[image.hash] = stored.reason
-        else:
-            crops[image.hash] = stored
+    # Each helper would load the subject detector for itself.
+    with Workers(helpers=crop.mode != "subject") as workers:
+        hashes = workers.map(partial(_store, project.files, crop), images, "Cropping")
+        for image, stored in zip(images, hashes, strict=True):
+            if isinstance(stored, BadImageError):
+                failed[image.hash] = stored.reason
+            else:
+                crops[image.hash] = StoredCrop(crop_path(project, image.hash, crop), stored)
     return crops, failed
+
+
+def _store(project: ProjectFiles, crop: Crop, image: Original) -> str | BadImageError:
+    path = crop_path(project, image.hash, crop)
+    if path.exists():
+        return content_hash(path.read_bytes())
+    try:
+        data = _cut(read_image_bytes(project.original_path(image)), crop)
+    except BadImageError as error:
+        return error
+    write_atomically(path, data)
+    return content_hash(data)
 
 
 def _cut(original: bytes, crop: Crop) -> bytes:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from birds.core.errors import RequestError, unknown_name
-from birds.core.images import Pixels, load_image
+from birds.core.images import CROP_SIDE, Pixels, load_image
 
 MIN_SIZE, MAX_SIZE = 32, 1024
 CROP_MODES = ("center", "pad", "subject")
@@ -24,7 +24,7 @@ class Crop:
     `subject` cuts a square that holds the whole animal, and pads where it finds none.
     """
 
-    size: int = 224
+    size: int = CROP_SIDE
     mode: str = "center"
 
     def __post_init__(self) -> None:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from birds.backbones.architectures.detr import CLASSES, GUESSES
-from birds.backbones.features import Features, backbone_network
+from birds.backbones.conversion import backbone_network
+from birds.backbones.features import Features
 from birds.backbones.people import DETECTOR, SIZE
 from birds.backbones.runtime import Runner
 from birds.core.errors import UnfinishedError

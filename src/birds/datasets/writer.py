@@ -3,14 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from birds.core.catalog import Entry
 from birds.core.files import atomic_folder, write_atomically
 from birds.core.images import load_image
 from birds.core.names import folder_names
-from birds.core.parallel import parallel_map
 from birds.core.tables import write_table
+from birds.core.workers import Workers
 from birds.datasets.card import UNKNOWN, dataset_card
 from birds.datasets.crop_store import StoredCrop, encode_jpeg
 from birds.datasets.manifest import ATTRIBUTION_FILE, CARD_FILE, ORIGINAL, Dataset, DatasetFile
@@ -48,16 +49,13 @@ def write_dataset(dataset: Dataset, crops: Mapping[str, StoredCrop], seed: int) 
     """Replace the dataset's folder in one step: a kill leaves the old one or the new."""
     files_of = defaultdict(list)
     for file in dataset.files:
-        files_of[file.hash].append(file)
-    with atomic_folder(dataset.folder) as draft:
+        files_of[file.hash].append((file.path, file.variant))
+    photos = [(image, crops[image].path, files) for image, files in files_of.items()]
+    with atomic_folder(dataset.folder) as draft, Workers() as workers:
         for split in (*SPLITS, SHOWCASE):
             for name in folder_names(dataset.classes).values():
                 (draft / split / name).mkdir(parents=True)
-
-        def write(image: str) -> None:
-            _write_photo(draft, files_of[image], crops[image].path.read_bytes(), seed)
-
-        for _ in parallel_map(write, list(files_of), "Writing"):
+        for _ in workers.map(partial(_write_photo, draft, seed), photos, "Writing"):
             pass
         write_descriptions(dataset, draft)
 
@@ -69,14 +67,16 @@ def write_descriptions(dataset: Dataset, folder: Path, header: str = "", usage: 
     dataset.describe_in(folder)
 
 
-def _write_photo(folder: Path, files: list[DatasetFile], crop: bytes, seed: int) -> None:
-    pixels = None
-    for file in files:
+def _write_photo(folder: Path, seed: int, photo: tuple[str, Path, list[tuple[str, str]]]) -> None:
+    """`photo` is the original's hash, its crop, and the path and variant of each file to write."""
+    image, crop_file, files = photo
+    crop, pixels = crop_file.read_bytes(), None
+    for path, variant in files:
         data = crop
-        if file.variant != ORIGINAL:
+        if variant != ORIGINAL:
             pixels = load_image(crop) if pixels is None else pixels
-            data = encode_jpeg(make_variant(pixels, file.variant, file.hash, seed))
-        (folder / file.path).write_bytes(data)
+            data = encode_jpeg(make_variant(pixels, variant, image, seed))
+        (folder / path).write_bytes(data)
 
 
 def _write_attribution(path: Path, files: Sequence[DatasetFile]) -> None:

@@ -10,7 +10,7 @@ from birds.evaluate.holdout import HeldImage, Holdout, open_holdout
 from birds.evaluate.metrics import accuracy_interval
 from birds.evaluate.pictures import nothing_usable
 from birds.train.options import TrainOptions
-from birds.train.runs import Run, features_file, find_run, list_runs
+from birds.train.runs import Run, find_run, list_runs
 from birds.train.samples import Floats
 
 
@@ -40,7 +40,7 @@ def compare_runs(
     project: ProjectPath, runs: Sequence[str] = (), *, data: str | Path | None = None
 ) -> Comparison:
     """Score `runs`, by default all, on the project's test set or on the folder `data`."""
-    with open_project(project) as opened, open_cache(features_file(opened)) as cache:
+    with open_project(project) as opened, open_cache(opened.features_file) as cache:
         names = runs or sorted(run.name for run in list_runs(opened))
         chosen = [find_run(opened, name) for name in names or [""]]
         with open_holdout(opened, chosen, data) as holdout:

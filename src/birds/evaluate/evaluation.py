@@ -13,7 +13,7 @@ from birds.evaluate.holdout import Holdout, open_holdout
 from birds.evaluate.report import write_report
 from birds.evaluate.scoring import Scoring, score_run
 from birds.evaluate.summary import Evaluation
-from birds.train.runs import Run, features_file, find_run
+from birds.train.runs import Run, find_run
 
 
 def evaluate_run(
@@ -23,7 +23,7 @@ def evaluate_run(
 
     `note` is shown at the top of the report.
     """
-    with open_project(project) as opened, open_cache(features_file(opened)) as cache:
+    with open_project(project) as opened, open_cache(opened.features_file) as cache:
         found = find_run(opened, run)
         with open_holdout(opened, [found], data) as holdout:
             scoring = score_run(found, holdout, cache)

@@ -9,8 +9,7 @@ import numpy as np
 
 from birds.core.cache import Cache
 from birds.core.errors import BadImageError, RequestError, some_of
-from birds.core.files import content_hash
-from birds.core.images import read_image_bytes
+from birds.core.images import hash_file
 from birds.core.parallel import parallel_map
 from birds.core.project import Project
 from birds.curate.groups import find_groups
@@ -147,7 +146,9 @@ def _from_folder(project: Project, folder: Path, layout: Layout) -> Holdout:
         raise RequestError(f"The images in {folder} have no classes to test against.")
     skipped = {str(folder / source): reason for source, reason in layout.skipped.items()}
     files, images, ties = tests or labelled, [], []
-    for file, key in zip(files, parallel_map(_hash, [file.path for file in files]), strict=True):
+    for file, key in zip(
+        files, parallel_map(hash_file, [file.path for file in files]), strict=True
+    ):
         if isinstance(key, BadImageError):
             skipped[str(file.path)] = key.reason
         else:
@@ -174,10 +175,3 @@ def no_shared_class(holdout: Holdout, run: Run) -> RequestError:
         f"{run.name} knows none of the classes of {holdout.title} ({some_of(labels)}). "
         f"It knows {some_of(run.classes)}."
     )
-
-
-def _hash(path: Path) -> str | BadImageError:
-    try:
-        return content_hash(read_image_bytes(path))
-    except BadImageError as error:
-        return error

@@ -16,7 +16,7 @@ from birds.core.outputs import output_table
 from birds.core.project import ProjectPath, open_project
 from birds.core.tables import write_table
 from birds.evaluate.pictures import Paths, find_pictures, nothing_usable, picture_features
-from birds.train.runs import Run, features_file, find_run
+from birds.train.runs import Run, find_run
 from birds.train.samples import Floats
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def predict(
 ) -> Predictions:
     """Classify pictures, cropped as in training. Files that cannot be read are skipped."""
     csv = output_table(options.csv, "--csv", _COLUMNS) if options.csv else None
-    with open_project(project, lock=False) as opened, open_cache(features_file(opened)) as cache:
+    with open_project(project, lock=False) as opened, open_cache(opened.features_file) as cache:
         run = find_run(opened, options.run)
         files, skipped = find_pictures(paths)
         batches = picture_features(run.network, files, run.record.crop, cache, skipped)

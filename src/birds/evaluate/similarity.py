@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from birds.backbones.features import Network, backbone_network
+from birds.backbones.conversion import Network, backbone_network
 from birds.backbones.registry import DEFAULT_MODEL, get_model
 from birds.core.cache import Cache, open_cache
 from birds.core.errors import RequestError
@@ -22,7 +22,7 @@ from birds.report.html import thumbnail_uri, write_page
 from birds.split.rules import SHOWCASE
 from birds.train.feature_table import feature_table
 from birds.train.novelty import unit
-from birds.train.runs import features_file, find_run, list_runs
+from birds.train.runs import find_run, list_runs
 from birds.train.samples import Floats, Integers, file_sample
 
 MAX_TOP = 1000
@@ -84,7 +84,7 @@ def similar_photos(
         raise RequestError(f"--top must be from 1 to {MAX_TOP}, not {top}.")
     path = Path(image).expanduser()
     picture, key = load_image(path, min_side=160), content_hash(read_image_bytes(path))
-    with open_project(project) as opened, open_cache(features_file(opened)) as cache:
+    with open_project(project) as opened, open_cache(opened.features_file) as cache:
         dataset = read_dataset(opened.dataset_folder)
         network, crop = _network(opened, dataset, run)
         copies = find_groups(opened, {key: path}).copies
@@ -105,7 +105,7 @@ def cluster_photos(
     """Divide the dataset's photos by k-means, by default into as many clusters as classes."""
     from sklearn.cluster import KMeans
 
-    with open_project(project) as opened, open_cache(features_file(opened)) as cache:
+    with open_project(project) as opened, open_cache(opened.features_file) as cache:
         dataset = read_dataset(opened.dataset_folder)
         network, crop = _network(opened, dataset, run)
         collection = collect_photos(dataset, find_groups(opened).copies, network, crop, cache)

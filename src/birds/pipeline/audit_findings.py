@@ -8,10 +8,9 @@ from pathlib import Path
 
 from birds.core.cache import Cache, open_cache
 from birds.core.errors import BadImageError, RequestError
-from birds.core.files import content_hash
-from birds.core.images import read_image_bytes
+from birds.core.images import hash_file
 from birds.core.names import name_key
-from birds.core.parallel import parallel_map
+from birds.core.workers import Workers
 from birds.curate.copies.detector import Copies, find_copies
 from birds.datasets.layouts.layout import LabelledFile, Layout
 from birds.split.components import components
@@ -81,7 +80,8 @@ def _ties(files: Sequence[tuple[LabelledFile, str]]) -> Iterator[tuple[str, str]
 
 
 def _hashes(paths: Sequence[Path]) -> list[str | BadImageError]:
-    return list(parallel_map(_hash, paths, "Listing", chunk=64))
+    with Workers() as workers:
+        return list(workers.map(hash_file, paths, "Listing"))
 
 
 def _remembered_hashes(paths: Sequence[Path], cache: Cache) -> list[str | BadImageError]:
@@ -103,10 +103,3 @@ def _stamp(path: Path) -> str:
         return ""
     times = (status.st_mtime_ns, status.st_ctime_ns)
     return ascii((str(path.absolute()), status.st_ino, status.st_size, times))
-
-
-def _hash(path: Path) -> str | BadImageError:
-    try:
-        return content_hash(read_image_bytes(path))
-    except BadImageError as error:
-        return error

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from birds.backbones.features import Features, load_saved_model
+from birds.backbones.conversion import load_saved_model
+from birds.backbones.features import Features
 from birds.backbones.runtime import run_onnx
 from birds.core.errors import RequestError, UnfinishedError, unknown_name
 from birds.core.files import write_atomically

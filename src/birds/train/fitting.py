@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from birds.backbones.features import Network, backbone_network, saved_network
+from birds.backbones.conversion import Network, backbone_network, saved_network
 from birds.backbones.registry import FEATURES
 from birds.core.cache import Cache
 from birds.core.errors import RequestError
 from birds.train.augment import augmented
 from birds.train.calibration import calibrate
-from birds.train.feature_table import feature_table
+from birds.train.feature_table import feature_table, joined_table
+from birds.train.frozen import by_network, enough_variants
 from birds.train.head import Head
 from birds.train.history import Phase
 from birds.train.linear import FeatureTask, fit_linear
@@ -32,6 +33,7 @@ class Classifier:
     head: Head  # Features to calibrated logits.
     history: list[Phase]
     model_file: Path | None = None  # In the workspace; only where the backbone has learnt.
+    data: FeatureTask | None = None  # What the head was fitted to, where it has not.
 
     def probabilities(self, samples: Sequence[Sample], cache: Cache) -> Floats:
         return self.head.probabilities(feature_table(self.network, samples, cache))
@@ -60,11 +62,16 @@ def fit_classifier(task: Task, options: TrainOptions, workspace: Workspace) -> C
 
 
 def _fit_frozen(task: Task, options: TrainOptions, workspace: Workspace) -> Classifier:
+    samples = list(task.train) if options.recipe == "study" else enough_variants(task.train)
     if options.augment:  # Each picture passes the backbone once, so it gets one more view.
-        views = [augmented(sample, options.augment, options.seed, 0) for sample in task.train]
-        task = replace(task, train=[*task.train, *views])
+        views = [augmented(sample, options.augment, options.seed, 0) for sample in samples]
+        samples += [replace(view, variant=True) for view in views]
     network = backbone_network(options.spec, task.size, options.weights_path)
-    features = feature_table(network, [*task.train, *task.val], workspace.cache, workspace.folder)
+    # Fine-tuning must start from, and be judged against, a head that fits the Keras backbone.
+    quick = workspace.eight_bit and not options.tunes
+    parts = by_network(samples, network, options.spec) if quick else [(network, samples)]
+    task = replace(task, train=[sample for _, part in parts for sample in part])
+    features = joined_table([*parts, (network, task.val)], workspace.cache, workspace.folder)
     train, val = features[: len(task.train)], features[len(task.train) :]
     data = FeatureTask(task, train, val, sample_weights(task, options))
     if head_shape(options).hidden:
@@ -73,7 +80,7 @@ def _fit_frozen(task: Task, options: TrainOptions, workspace: Workspace) -> Clas
         head, phase = fit_dense_head(data, options, workspace.folder)
     else:
         head, phase = fit_linear(data)
-    return Classifier(network, _calibrated(head, head.logits(val), task), [phase])
+    return Classifier(network, _calibrated(head, head.logits(val), task), [phase], data=data)
 
 
 def _whole_model(task: Task, options: TrainOptions) -> "WholeModel":

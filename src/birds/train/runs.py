@@ -4,11 +4,17 @@ import json
 import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from birds.backbones.features import Network, converted_network, method_name, saved_network
+from birds.backbones.conversion import (
+    Network,
+    converted_network,
+    load_saved_model,
+    method_name,
+    saved_network,
+)
 from birds.backbones.registry import FEATURES
 from birds.backbones.runtime import Runner
 from birds.core.errors import RequestError, unknown_name
@@ -56,7 +62,7 @@ class _TrainedNetwork(Network):
     it converts the run's own file, so no weights are needed."""
 
     def __init__(self, method: str, model_file: Path) -> None:
-        super().__init__(method, None)
+        super().__init__(method, partial(load_saved_model, model_file), FEATURES)
         self._model_file = model_file
 
     @cached_property
@@ -155,7 +161,3 @@ def claim_folder(project: Project, model: str) -> Path:
 def make_newest(run: Run, runs: list[Run]) -> None:
     if run.folder != runs[-1].folder:
         replace(run.record, order=next_order(runs)).write(run.folder)
-
-
-def features_file(project: Project) -> Path:
-    return project.cache_folder / "features.sqlite"

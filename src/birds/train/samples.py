@@ -24,6 +24,7 @@ class Sample:
     load: Callable[[], Pixels]
     label: int = -1
     group: str = ""
+    variant: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Workspace:
 
     cache: Cache
     folder: Path
+    eight_bit: bool = False  # Whether training pictures may pass a frozen backbone in 8 bits.
 
 
 def file_sample(path: Path, crop: Crop, label: int = -1, group: str = "") -> Sample:

@@ -3,25 +3,28 @@
 import json
 import logging
 import shutil
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from birds.backbones.features import backbone_network
+from birds.backbones.conversion import backbone_network
 from birds.core.cache import Cache, open_cache
 from birds.core.errors import BadImageError, UnfinishedError
 from birds.core.files import atomic_folder, digest
 from birds.core.parallel import parallel_map
 from birds.core.project import Project, ProjectPath, open_project
 from birds.datasets.freshness import check_current
-from birds.datasets.manifest import Dataset, DatasetFile, read_dataset
+from birds.datasets.manifest import ORIGINAL, Dataset, DatasetFile, read_dataset
 from birds.split.rules import TRAIN, VAL
 from birds.train import runs
 from birds.train.feature_table import feature_table
 from birds.train.fitting import Classifier, fit_classifier
+from birds.train.frozen import FEWEST_FOR_EIGHT_BITS
 from birds.train.novelty import fit_novelty
 from birds.train.options import TrainOptions
-from birds.train.samples import Sample, Task, Workspace, file_sample, labels_of
+from birds.train.samples import Floats, Sample, Task, Workspace, file_sample, labels_of
 
 logger = logging.getLogger(__name__)
 
@@ -76,9 +79,9 @@ def dataset_samples(dataset: Dataset, files: list[DatasetFile]) -> list[Sample]:
     numbers = {name: number for number, name in enumerate(dataset.classes)}
 
     def sample(file: DatasetFile) -> Sample:
-        return file_sample(
-            dataset.folder / file.path, dataset.crop, numbers[file.label], file.group
-        )
+        path, label = dataset.folder / file.path, numbers[file.label]
+        found = file_sample(path, dataset.crop, label, file.group)
+        return found if file.variant == ORIGINAL else replace(found, variant=True)
 
     return list(parallel_map(sample, files, chunk=256))
 
@@ -91,7 +94,10 @@ def _settings(options: TrainOptions) -> dict[str, Any]:
 
 def _request(dataset: Dataset, options: TrainOptions) -> str:
     spec, size = options.spec, dataset.crop.size
-    weights = backbone_network(spec, size, options.weights_path).method if spec.source else ""
+    network = backbone_network(spec, size, options.weights_path) if spec.source else None
+    if network and spec.eight_bit and len(dataset.split(TRAIN)) >= FEWEST_FOR_EIGHT_BITS:
+        network = network.in_eight_bits()
+    weights = network.method if network else ""
     return digest([runs.FORMAT_VERSION, dataset.version, weights, _settings(options)])
 
 
@@ -100,8 +106,8 @@ def _train(project: Project, dataset: Dataset, options: TrainOptions, scratch: P
     try:
         train, val = (dataset_samples(dataset, dataset.split(name)) for name in (TRAIN, VAL))
         task = Task(train, val, len(dataset.classes), dataset.crop.size)
-        with open_cache(runs.features_file(project)) as cache:
-            classifier = fit_classifier(task, options, Workspace(cache, scratch))
+        with open_cache(project.features_file) as cache:
+            classifier = fit_classifier(task, options, Workspace(cache, scratch, eight_bit=True))
             with atomic_folder(folder) as draft:
                 scores = _save_scores(classifier, task, cache, draft)
                 _save_names(dataset, draft)
@@ -124,20 +130,26 @@ def _train(project: Project, dataset: Dataset, options: TrainOptions, scratch: P
 
 def _save_scores(classifier: Classifier, task: Task, cache: Cache, folder: Path) -> dict[str, Any]:
     """Save the test for unfamiliar pictures, and return the record's counts and accuracies."""
-    samples, count = [*task.train, *task.val], len(task.train)
-    features = feature_table(classifier.network, samples, cache, folder.parent)
-    right = classifier.head.logits(features).argmax(axis=1) == labels_of(samples)
+    if data := classifier.data:
+        task, train, val = data.task, data.train, data.val
+    else:
+        table = partial(feature_table, classifier.network, cache=cache, folder=folder.parent)
+        train, val = table(task.train), table(task.val)
+
+    def accuracy(features: Floats, samples: Sequence[Sample]) -> float:
+        return float((classifier.head.logits(features).argmax(axis=1) == labels_of(samples)).mean())
+
     trained = {sample.group for sample in task.train}
     # A validation picture with a copy in training says nothing about new pictures.
-    fresh = [row for row in range(count, len(samples)) if samples[row].group not in trained]
-    val = features[fresh] if fresh else features[count:]
-    fit_novelty(features[:count], labels_of(task.train), val).save(folder / runs.NOVELTY_FILE)
+    fresh = [row for row, sample in enumerate(task.val) if sample.group not in trained]
+    novelty = fit_novelty(train, labels_of(task.train), val[fresh] if fresh else val)
+    novelty.save(folder / runs.NOVELTY_FILE)
     return {
-        "train_images": count,
+        "train_images": len(task.train),
         "val_images": len(task.val),
         "val_leaked": len(task.val) - len(fresh),
-        "train_accuracy": float(right[:count].mean()),
-        "val_accuracy": float(right[count:].mean()),
+        "train_accuracy": accuracy(train, task.train),
+        "val_accuracy": accuracy(val, task.val),
     }
 
 

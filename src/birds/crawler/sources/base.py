@@ -17,11 +17,12 @@ from birds.core.files import digest
 from birds.core.names import name_key
 from birds.crawler import licences
 from birds.crawler.candidates import Candidate, Page
-from birds.crawler.client import Client, Terms, parse_url
+from birds.crawler.client import Client
 from birds.crawler.connections import contact
 from birds.crawler.failures import FetchError
 from birds.crawler.pacing import Manners
 from birds.crawler.reach import ANYWHERE, PUBLIC, Reach, addresses_of, reach_from
+from birds.crawler.transfer import Terms, parse_url
 from birds.datasets.species import swiss_species
 from birds.datasets.species_lists import Subject
 

@@ -1,25 +1,27 @@
 """The pairs of pictures that are worth a close look."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 
 import numpy as np
 
 from birds.core.files import digest
-from birds.core.parallel import parallel_map
+from birds.core.parallel import cpu_count, parallel_map
 from birds.curate.copies.index import CodeIndex
 from birds.curate.copies.keypoints import MIRROR
 from birds.curate.copies.shelves import joined, open_shelf
 from birds.curate.copies.sketch import Array
 from birds.curate.copies.store import METHOD, Pair, Store, batches
 
-_SIGNATURE_DISTANCE = 36
+# A large index has more chance matches among signatures, so those must be closer.
+_SIGNATURE_DISTANCE, _CLOSER_PER_BIT = 36, 2
 _SIGNATURE_NEIGHBOURS = 6
 _KEYPOINT_DISTANCE = 30
 _KEYPOINT_NEIGHBOURS = 8
-_FEWEST_VOTES = 2.0
+# In a large index a keypoint's match stands out less, and chance gathers fewer votes too.
+_FEWEST_VOTES, _FEWER_PER_BIT = 2.0, 0.27
 _MOST_CANDIDATES = 4
-_ASKED_AT_ONCE = 32
 
 _HIT = np.dtype([("asker", "<u4"), ("found", "<u4"), ("promise", "<f4")])
 
@@ -35,7 +37,8 @@ def candidate_pairs(
     for batch in batches([n for n, key in enumerate(shelf.keys) if key in asking], "Searching"):
         answer = store.cache.get(method, digest(batch))
         if answer is None:
-            parts = [batch[at : at + _ASKED_AT_ONCE] for at in range(0, len(batch), _ASKED_AT_ONCE)]
+            size = math.ceil(len(batch) / cpu_count())
+            parts = [batch[at : at + size] for at in range(0, len(batch), size)]
             questions = [(part, [read(shelf.keys[number]) for number in part]) for part in parts]
             found = parallel_map(lambda question: ask(shelf.index, *question), questions, chunk=1)
             answer = b"".join(part.tobytes() for part in found)
@@ -55,10 +58,9 @@ def candidate_pairs(
 def _by_signature(index: CodeIndex, numbers: Sequence[int], records: Sequence[Array]) -> Array:
     owners, codes = joined(numbers, records)
     owners, codes = owners[codes["asks"]], codes[codes["asks"]]
-    distances, ids = index.search(
-        codes["code"], codes["uncertain"], _SIGNATURE_NEIGHBOURS, extra_flips=2
-    )
-    rows, columns = np.nonzero((distances <= _SIGNATURE_DISTANCE) & (ids >> 8 != owners[:, None]))
+    distances, ids = index.search(codes["code"], codes["uncertain"], _SIGNATURE_NEIGHBOURS, flips=4)
+    farthest = _SIGNATURE_DISTANCE - _CLOSER_PER_BIT * index.growth
+    rows, columns = np.nonzero((distances <= farthest) & (ids >> 8 != owners[:, None]))
     closeness = _SIGNATURE_DISTANCE - distances[rows, columns]
     return _best(owners[rows], ids[rows, columns] >> 8, closeness, _MOST_CANDIDATES)
 
@@ -69,7 +71,7 @@ def _by_keypoints(index: CodeIndex, numbers: Sequence[int], records: Sequence[Ar
     found = []
     for mirror, sign in ((np.uint32(0), 1), (MIRROR, -1)):
         distances, ids = index.search(
-            codes["code"] ^ mirror, codes["uncertain"], _KEYPOINT_NEIGHBOURS
+            codes["code"] ^ mirror, codes["uncertain"], _KEYPOINT_NEIGHBOURS, flips=2
         )
         rows, columns = np.nonzero((distances < _KEYPOINT_DISTANCE) & (ids >> 8 != owners[:, None]))
         # A match counts by how far it stands out: the letters of a shared watermark hardly do.
@@ -83,7 +85,7 @@ def _by_keypoints(index: CodeIndex, numbers: Sequence[int], records: Sequence[Ar
             for part in (np.cos, np.sin)
         )
         votes = np.hypot(across, along)
-        enough = votes > _FEWEST_VOTES
+        enough = votes > _FEWEST_VOTES - _FEWER_PER_BIT * index.growth
         found.append((pairs[enough] >> 32, pairs[enough] & 0xFFFFFFFF, votes[enough]))
     askers, others, votes = map(np.concatenate, zip(*found, strict=True))
     return _best(askers, others, votes, 3 * _MOST_CANDIDATES)

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from birds.core.cache import open_cache
+from birds.core.workers import Workers
 from birds.curate.copies.candidates import candidate_pairs
 from birds.curate.copies.evidence import COPY, Verdict
 from birds.curate.copies.grouping import Grouping, Partition
 from birds.curate.copies.history import Search, closest_search, remember
 from birds.curate.copies.linking import are_copies, link
 from birds.curate.copies.store import Grade, Pair, Store
-from birds.curate.copies.workers import Workers
 
 
 @dataclass(frozen=True, slots=True)

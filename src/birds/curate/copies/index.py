@@ -19,6 +19,8 @@ _SHORTEST_WORD, _LONGEST_WORD = 15, 20
 _CODES_PER_WORD = 16
 # A word this crowded says little, and reading all of it would make the cost quadratic.
 _FULLEST_WORD = 500
+# Common codes fill their words at any length, so a long word's crowded neighbours are passed over.
+_LONG_WORD, _FULLEST_NEIGHBOUR = 18, 64
 
 
 def to_codes(values: Array) -> Array:
@@ -61,6 +63,11 @@ class CodeIndex:
             self._sizes += data[: self._sizes.nbytes].view(np.int64)
             self._lists = faiss.deserialize_index_binary(data[self._sizes.nbytes :])
 
+    @property
+    def growth(self) -> int:
+        """The bits, up to 3, by which its words have lengthened since it became a large index."""
+        return max(0, self._bits + 1 - _LONG_WORD)
+
     def pack(self) -> bytes:
         return b"".join((self._sizes.data, faiss.serialize_index_binary(self._lists).data))
 
@@ -71,18 +78,24 @@ class CodeIndex:
         np.add.at(self._sizes, words, 1)
         self._lists.add_core(len(codes), *map(faiss.swig_ptr, (codes, ids, words)))
 
-    def search(
-        self, codes: Array, uncertain: Array, count: int, *, extra_flips: int = 0
-    ) -> tuple[Array, Array]:
+    def search(self, codes: Array, uncertain: Array, count: int, flips: int) -> tuple[Array, Array]:
         """The Hamming distances and ids of each code's nearest; the id is -1 past the last."""
-        flips = (2 if self._bits < 18 else 3) + extra_flips
-        in_word_first = (uncertain >= self._bits).argsort(axis=1, kind="stable")[:, :flips]
-        words = self._words(codes)[:, None]
-        for bit in np.take_along_axis(uncertain, in_word_first, axis=1).T.astype(np.int64):
+        in_word = uncertain < self._bits
+        chosen = in_word & (in_word.cumsum(axis=1, dtype=np.uint8) <= flips)
+        words = self._words(codes)
+        # In the order of their words, most codes find the lists still in the processor's cache.
+        order = words.argsort()
+        words = words[order, None]
+        for bit in uncertain[chosen].reshape(-1, flips)[order].T.astype(np.int64):
             words = np.hstack((words, words ^ (1 << bit)[:, None]))
+        if self.growth:
+            words[:, 1:][self._sizes[words[:, 1:]] > _FULLEST_NEIGHBOUR] = -1
         faiss.omp_set_num_threads(1)  # Holds for this thread alone; callers are parallel already.
         self._lists.nprobe = words.shape[1]
-        return self._lists.search_preassigned(_as_bytes(codes), count, words, None)
+        found = self._lists.search_preassigned(_as_bytes(codes)[order], count, words, None)
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return found[0].take(back, axis=0), found[1].take(back, axis=0)
 
     def _words(self, codes: Array) -> Array:
         return codes[:, 0].astype(np.int64) % len(self._sizes)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from birds.core.images import load_with_info
+from birds.core.images import CROP_SIDE, ImageInfo, Pixels, is_large, load_with_info
 
 Array = NDArray  # OpenCV's annotations do not keep track of element types.
 Box = tuple[int, int, int, int]  # Left, top, right, bottom.
@@ -57,9 +57,12 @@ class Sketch:
         return cls(pixels, (left, top, right, bottom), (width, height), unclipped)
 
 
-def draw_sketch(data: bytes) -> Sketch:
-    """Raises `BadImageError`."""
-    pixels, info = load_with_info(data, min_side=SIDE)
+def decode_for_sketch(data: bytes) -> tuple[Pixels, ImageInfo]:
+    """A large file gives the pixels that its default crop is cut from. Raises `BadImageError`."""
+    return load_with_info(data, min_side=CROP_SIDE if is_large(data) else SIDE)
+
+
+def draw_sketch(pixels: Array, info: ImageInfo) -> Sketch:
     height, width = pixels.shape[:2]
     scale = min(1, (_LARGEST_AREA / (width * height)) ** 0.5)
     sides = [min(max(round(side * scale), _SHORTEST), _LONGEST) for side in (width, height)]

@@ -10,17 +10,17 @@ import numpy as np
 
 from birds.core.cache import Cache
 from birds.core.errors import BadImageError
-from birds.core.images import read_image_bytes
+from birds.core.images import ImageInfo, read_image_bytes
 from birds.core.parallel import progress
+from birds.core.workers import Workers
 from birds.curate.copies.keypoints import KEYPOINT, keypoints
 from birds.curate.copies.signatures import SIGNATURE, signatures
-from birds.curate.copies.sketch import Array, Sketch, draw_sketch, quality
-from birds.curate.copies.workers import Workers
+from birds.curate.copies.sketch import Array, Sketch, decode_for_sketch, draw_sketch, quality
 
 Item = TypeVar("Item")
 Pair = tuple[str, str]  # The lesser hash first.
 
-METHOD = "copies-3"  # Raise the number with any change to what is stored or how it is decided.
+METHOD = "copies-4"  # Raise the number with any change to what is stored or how it is decided.
 _BATCH = 1024
 
 _SKETCH, _SIGNATURES, _KEYPOINTS = (f"{METHOD}/{part}" for part in ("sketch", "whole", "spots"))
@@ -50,7 +50,8 @@ class Store:
         """Read the files that are new. Returns the grades, and why the others have none."""
         new = sorted(key for key in paths if self.cache.get(_SIGNATURES, key) is None)
         unreadable = {}
-        described = self.workers.map(_describe, [paths[key] for key in new], "Reading pictures")
+        files = [paths[key] for key in new]
+        described = self.workers.map(_describe_file, files, "Reading pictures")
         for batch in batches(new):
             sound = {}
             for key, outcome in zip(batch, described, strict=False):
@@ -58,9 +59,7 @@ class Store:
                     unreadable[key] = outcome
                 else:
                     sound[key] = outcome
-            # In this order, so that after a kill a picture with signatures has its sketch.
-            self.cache.put(_SKETCH, ((key, parts[0]) for key, parts in sound.items()))
-            self.cache.put(_SIGNATURES, ((key, parts[1]) for key, parts in sound.items()))
+            keep_descriptions(self.cache, sound)
         stored = ((key, self._get(_SIGNATURES, key)) for key in paths if key not in unreadable)
         return {key: Grade(*_GRADE.unpack_from(value)) for key, value in stored}, unreadable
 
@@ -91,12 +90,24 @@ def _find_keypoints(packed_sketch: bytes) -> bytes:
     return keypoints(Sketch.unpack(packed_sketch)).tobytes()
 
 
-def _describe(path: Path) -> tuple[bytes, bytes] | str:
-    """The packed sketch and the grade with the signatures, or why the file is no picture."""
+def describe(pixels: Array, info: ImageInfo, file_bytes: int) -> bytes:
+    """The packed sketch, after its length, and then the grade with the signatures."""
+    sketch = draw_sketch(pixels, info)
+    packed, grade = sketch.pack(), _GRADE.pack(quality(sketch, file_bytes), sketch.unclipped)
+    return b"".join((len(packed).to_bytes(4), packed, grade, signatures(sketch).tobytes()))
+
+
+def keep_descriptions(cache: Cache, descriptions: Mapping[str, bytes]) -> None:
+    ends = {key: 4 + int.from_bytes(whole[:4]) for key, whole in descriptions.items()}
+    # In this order, so that after a kill a picture with signatures has its sketch.
+    cache.put(_SKETCH, ((key, whole[4 : ends[key]]) for key, whole in descriptions.items()))
+    cache.put(_SIGNATURES, ((key, whole[ends[key] :]) for key, whole in descriptions.items()))
+
+
+def _describe_file(path: Path) -> bytes | str:
+    """Its description, or why the file is no picture."""
     try:
         data = read_image_bytes(path)
-        sketch = draw_sketch(data)
+        return describe(*decode_for_sketch(data), len(data))
     except BadImageError as error:
         return error.reason
-    grade = _GRADE.pack(quality(sketch, len(data)), sketch.unclipped)
-    return sketch.pack(), grade + signatures(sketch).tobytes()

@@ -16,7 +16,14 @@ import numpy as np
 from birds.core.images import read_image_bytes
 from birds.core.parallel import parallel_map
 from birds.curate.copies.detector import Copies
-from birds.curate.copies.sketch import Array, cumulative_shares, draw_sketch, has_colour, resized
+from birds.curate.copies.sketch import (
+    Array,
+    cumulative_shares,
+    decode_for_sketch,
+    draw_sketch,
+    has_colour,
+    resized,
+)
 from birds.curate.copies.tones import same_tones
 
 _SIDE = 64
@@ -60,7 +67,7 @@ def find_variants(paths: Mapping[str, Path], copies: Copies) -> set[str]:
 
 
 def _picture(key: str, path: Path) -> _Picture:
-    sketch = draw_sketch(read_image_bytes(path))
+    sketch = draw_sketch(*decode_for_sketch(read_image_bytes(path)))
     return _Picture(key, tuple(sorted(sketch.file_size)), resized(sketch.pixels, _SIDE, _SIDE))
 
 

@@ -1,18 +1,17 @@
 """A parallel map over helper processes, for work made of calls too short for threads to share.
 
 Unlike `multiprocessing`, it asks nothing of the caller's main module, and a helper ends by itself
-when the process that started it is killed. Work never waits for a helper to start.
+when the process that started it is killed. Work never waits for a helper to start. Where a Ray
+cluster is in use, the same functions run there.
 """
 
 import contextlib
-import os
 import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from queue import SimpleQueue
 from threading import Thread
 from typing import IO, Any, TypeVar, cast
@@ -20,7 +19,8 @@ from typing import IO, Any, TypeVar, cast
 import cv2
 from threadpoolctl import threadpool_limits
 
-from birds.core.parallel import cpu_count, parallel_map, progress
+from birds.core.cluster import current_cluster
+from birds.core.parallel import cpu_count, helper_environment, parallel_map, progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,13 +32,15 @@ _HELPER_GONE = (OSError, EOFError, ValueError, pickle.UnpicklingError)
 
 
 class Workers:
-    """Use it in a `with` block."""
+    """Use it in a `with` block. Without `helpers`, this machine's share is done by threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, helpers: bool = True) -> None:
+        self._most_helpers = min(cpu_count() - 1, _MOST_HELPERS) if helpers else 0
         self._helpers: list[subprocess.Popen[bytes]] = []
         self._idle: SimpleQueue[subprocess.Popen[bytes] | None] = SimpleQueue()
         self._idle.put(None)  # This process.
         self._cleanup = contextlib.ExitStack()
+        self._results: Generator[Any] | None = None
 
     def __enter__(self) -> "Workers":
         # Each core has a picture of its own, so the libraries' threads would only fight.
@@ -48,7 +50,10 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+        with self._cleanup:
+            # Work that is given up must have ended before its files are cleared away.
+            if self._results:
+                self._results.close()
 
     def map(
         self,
@@ -57,14 +62,23 @@ class Workers:
         description: str | None = None,
     ) -> Iterator[Result]:
         """Yield `function(item)` in order. The function must be one that can be imported."""
-        wanted = min(cpu_count() - 1, _MOST_HELPERS, len(items) // _ITEMS_PER_HELPER)
+        cluster = current_cluster(len(items))
+        results = cluster.map(function, items) if cluster else self._map_here(function, items)
+        self._results = results
+        return iter(progress(results, description, len(items))) if description else results
+
+    def _map_here(
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Generator[Result]:
+        wanted = min(self._most_helpers, len(items) // _ITEMS_PER_HELPER)
         for _ in range(len(self._helpers), wanted):
             self._start_helper()
         if not self._helpers:
-            return parallel_map(function, items, description, chunk=2)
+            yield from parallel_map(function, items, chunk=2)
+            return
         chunks = [items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK)]
-        results = chain.from_iterable(parallel_map(partial(self._run, function), chunks, chunk=1))
-        return iter(progress(results, description, len(items))) if description else results
+        for results in parallel_map(partial(self._run, function), chunks, chunk=1):
+            yield from results
 
     def _run(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         helper = self._idle.get()
@@ -88,7 +102,7 @@ class Workers:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            env=helper_environment(),
             pipesize=2**18,
         )
         self._helpers.append(helper)
@@ -113,7 +127,6 @@ def _send(stream: Any, value: object) -> None:
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
-    cv2.setNumThreads(1)
     _send(sys.stdout.buffer, "ready")
     with contextlib.suppress(EOFError):
         while True:

@@ -1,17 +1,17 @@
 """Adding a user's labelled photos to a project."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from birds.core.catalog import Catalog, Original, Provenance
 from birds.core.errors import BadImageError, RequestError, some_of
-from birds.core.files import content_hash
-from birds.core.images import read_image_bytes
-from birds.core.parallel import parallel_map
-from birds.core.project import Project, ProjectPath, open_project
+from birds.core.images import hash_file, read_image_bytes
+from birds.core.project import Project, ProjectFiles, ProjectPath, open_project
+from birds.core.workers import Workers
+from birds.curate.arrivals import store_original
 from birds.datasets.layouts.layout import LabelledFile, Layout, LayoutOptions
 from birds.datasets.layouts.reader import open_layout
 from birds.datasets.layouts.split_names import split_named
@@ -64,9 +64,8 @@ def _add_layout(project: Project, layout: Layout, origin: str) -> ImportResult:
     class_of = cache(lambda label: catalog.class_id(label, known_aliases(label)))
     met: list[_Met] = []
     added = 0
-    stored = parallel_map(partial(_store, project, catalog.originals()), layout.files, "Importing")
-    with catalog.db:
-        for file, image in zip(layout.files, stored, strict=True):
+    with Workers() as workers, catalog.db:
+        for file, image in zip(layout.files, _stored(project, layout.files, workers), strict=True):
             if isinstance(image, BadImageError):
                 skipped[file.source] = image.reason
                 continue
@@ -125,15 +124,28 @@ def _replace_earlier(catalog: Catalog, origin: str, met: list[_Met]) -> list[str
     return notes
 
 
-def _store(
-    project: Project, known: Mapping[str, Original], file: LabelledFile
-) -> Original | BadImageError:
-    if not file.label:
-        return BadImageError(file.source, "no label (use it with 'birds predict')")
+def _stored(
+    project: Project, files: Sequence[LabelledFile], workers: Workers
+) -> Iterator[Original | BadImageError]:
+    """Each file in turn. One that the project holds already is not decoded again."""
+    paths = [file.path for file in files if file.label]
+    held = {}
+    if known := project.catalog.originals():
+        for path, key in zip(paths, workers.map(hash_file, paths, "Listing"), strict=True):
+            if key in known and project.original_path(known[key]).exists():
+                held[path] = known[key]
+    new = [path for path in paths if path not in held]
+    stored = workers.map(partial(_store, project.files), new, "Importing")
+    for file in files:
+        if file.label:
+            yield held.get(file.path) or next(stored)
+        else:
+            yield BadImageError(file.source, "no label (use it with 'birds predict')")
+
+
+def _store(project: ProjectFiles, path: Path) -> Original | BadImageError:
     try:
-        data = read_image_bytes(file.path)
-        image = known.get(content_hash(data)) if known else None
-        return image if image and project.original_path(image).exists() else project.store(data)
+        return store_original(project, read_image_bytes(path))
     except BadImageError as error:
         return error
 
