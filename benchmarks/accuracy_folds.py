@@ -1,7 +1,7 @@
 """Grouped 5-fold accuracy of birds' own fitting, and of the designs that it was chosen over.
 
 python -m benchmarks.accuracy_folds PROJECT [--models NAME ...]
-    [--heads] [--mirror] [--crops] [--eight-bit]
+    [--heads] [--mirror] [--crops] [--variants] [--eight-bit]
 
 Only training and validation photos are used, unless --all-photos asks for a final figure.
 """
@@ -105,7 +105,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("project", type=Path)
     parser.add_argument("--models", nargs="+", default=[TrainOptions.model])
-    for flag in ("--heads", "--mirror", "--crops", "--eight-bit", "--all-photos"):
+    for flag in ("--heads", "--mirror", "--crops", "--variants", "--eight-bit", "--all-photos"):
         parser.add_argument(flag, action="store_true")
     asked = parser.parse_args()
     with open_project(asked.project, lock=False) as project:
@@ -124,8 +124,13 @@ def main():
                 for name, steps in HEADS.items() if asked.heads else ():
                     other = partial(other_head, steps, backbone_network(options.spec, size), cache)
                     report(f"  {name}", samples, scored, other)
+                every = partial(own_head, replace(options, all_variants=True), size, cache)
+                if asked.variants:
+                    report("  with no variants", list(photos.values()), scored, own)
+                    report("  with all variants", samples, scored, every)
                 if asked.eight_bit:
-                    report("  trained in 8 bits", samples, scored, partial(own, eight_bit=True))
+                    rough = partial(every, eight_bit=True)
+                    report("  with all variants, in 8 bits", samples, scored, rough)
                 if asked.mirror:
                     report("  with a test-time flip", samples, scored, partial(own, mirror=True))
                 if asked.crops:

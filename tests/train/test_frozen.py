@@ -23,7 +23,7 @@ from tests.train.projects import build, draw_classes, train
 on_x86 = pytest.mark.skipif(not eight_bit_allowed(), reason="8 bits are for x86-64")
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), max_size=40))
+@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from(["", "flip", "tone"])), max_size=40))
 def test_variants_only_fill_a_class(kinds):
     samples = [Sample(str(n), None, label, "", variant) for n, (label, variant) in enumerate(kinds)]
     with pytest.MonkeyPatch.context() as patch:
@@ -34,6 +34,16 @@ def test_variants_only_fill_a_class(kinds):
     assert [sample for sample in kept if not sample.variant] == photos
     had, least, has = (Counter(x.label for x in part) for part in (samples, photos, kept))
     assert has == {label: min(count, max(6, least[label])) for label, count in had.items()}
+    toned = {sample.label for sample in kept if sample.variant == "tone"}
+    assert all(x in kept for x in samples if x.variant == "flip" and x.label in toned)
+
+
+def test_all_variants_can_be_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(frozen, "ENOUGH_PER_CLASS", 10)
+    project = build(tmp_path / "p", draw_classes(tmp_path / "photos", range(12)), variants="mild")
+    files = len(birds.read_dataset(project / "dataset").split("train"))
+    assert train(project).train_images == 30 < files
+    assert train(project, all_variants=True).train_images == files
 
 
 @on_x86

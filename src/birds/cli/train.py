@@ -55,6 +55,10 @@ def train(
             help="Let every class count the same. [default: if one is 3 times another's size]",
         ),
     ] = None,
+    all_variants: Annotated[
+        bool,
+        typer.Option("--all-variants", help="Use every variant with a frozen backbone too."),
+    ] = False,
     seed: SeedOption = 0,
     project: ProjectOption = None,
 ) -> Outcome:
@@ -75,6 +79,7 @@ def train(
         batch_size=batch_size,
         augment=tuple(sorted(kinds - {"none"})) if kinds else None,
         class_weights=class_weights,
+        all_variants=all_variants,
     )
     result = train_model(project, options)
     return Outcome(result, summary(result), "birds evaluate")

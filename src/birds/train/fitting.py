@@ -62,10 +62,11 @@ def fit_classifier(task: Task, options: TrainOptions, workspace: Workspace) -> C
 
 
 def _fit_frozen(task: Task, options: TrainOptions, workspace: Workspace) -> Classifier:
-    samples = list(task.train) if options.recipe == "study" else enough_variants(task.train)
+    every = options.all_variants or options.recipe == "study"
+    samples = list(task.train) if every else enough_variants(task.train)
     if options.augment:  # Each picture passes the backbone once, so it gets one more view.
         views = [augmented(sample, options.augment, options.seed, 0) for sample in samples]
-        samples += [replace(view, variant=True) for view in views]
+        samples += [replace(view, variant="view") for view in views]
     network = backbone_network(options.spec, task.size, options.weights_path)
     # Fine-tuning must start from, and be judged against, a head that fits the Keras backbone.
     quick = workspace.eight_bit and not options.tunes

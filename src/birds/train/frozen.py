@@ -12,23 +12,23 @@ from birds.backbones.registry import DEFAULT_MODEL, ModelSpec
 from birds.core.files import digest
 from birds.train.samples import Sample
 
-ENOUGH_PER_CLASS = 1000
-FEWEST_FOR_EIGHT_BITS = 500  # Fewer would not repay the conversion.
+ENOUGH_PER_CLASS = 100  # Past half of this, variants were found to add nothing.
+FEWEST_FOR_EIGHT_BITS = 1000  # Fewer would not repay the conversion.
 
 log = logging.getLogger(__name__)
 
 
 def enough_variants(train: Sequence[Sample]) -> list[Sample]:
-    """Every photo, and as many variants as fill its class to `ENOUGH_PER_CLASS`."""
+    """Every photo, and as many variants as fill its class to `ENOUGH_PER_CLASS`, flips first."""
     counts = Counter(sample.label for sample in train if not sample.variant)
     variants = [at for at, sample in enumerate(train) if sample.variant]
     spare = set()
-    for at in sorted(variants, key=lambda at: digest(train[at].key)):
+    for at in sorted(variants, key=lambda at: (train[at].variant != "flip", digest(train[at].key))):
         counts[train[at].label] += 1
         if counts[train[at].label] > ENOUGH_PER_CLASS:
             spare.add(at)
     if spare:
-        log.info(f"Large classes need few variants, so {len(spare):,} are passed over.")
+        log.info(f"A frozen backbone needs few variants, so {len(spare):,} are passed over.")
     return [sample for at, sample in enumerate(train) if at not in spare]
 
 

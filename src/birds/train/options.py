@@ -25,6 +25,7 @@ class TrainOptions:
     batch_size: int = 32
     augment: tuple[str, ...] | None = None
     class_weights: bool | None = None
+    all_variants: bool = False  # For a frozen backbone too, which otherwise gets only a few.
 
     def __post_init__(self) -> None:
         if self.recipe not in RECIPES:

@@ -24,7 +24,7 @@ class Sample:
     load: Callable[[], Pixels]
     label: int = -1
     group: str = ""
-    variant: bool = False
+    variant: str = ""  # Empty for a photo itself.
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def dataset_samples(dataset: Dataset, files: list[DatasetFile]) -> list[Sample]:
     def sample(file: DatasetFile) -> Sample:
         path, label = dataset.folder / file.path, numbers[file.label]
         found = file_sample(path, dataset.crop, label, file.group)
-        return found if file.variant == ORIGINAL else replace(found, variant=True)
+        return found if file.variant == ORIGINAL else replace(found, variant=file.variant)
 
     return list(parallel_map(sample, files, chunk=256))
 
