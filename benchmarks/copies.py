@@ -24,7 +24,7 @@ from birds.core.files import content_hash
 from birds.datasets.crops import Crop
 from birds.split.components import components
 
-_CLEANVISION = """
+CLEANVISION = """
 import json, sys
 from cleanvision import Imagelab
 lab = Imagelab(data_path=sys.argv[1])
@@ -93,7 +93,7 @@ def main() -> None:
     swiss = data / "swiss-birds"
     truth = read_groups(data / "swiss-birds-reference" / "groups.csv", swiss)
     peers = {
-        "CleanVision": (arguments.peer_python, "-c", _CLEANVISION),
+        "CleanVision": (arguments.peer_python, "-c", CLEANVISION),
         "pHash with mirror": (sys.executable, "-c", _PHASH),
     }
     with tempfile.TemporaryDirectory() as work:

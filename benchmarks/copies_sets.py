@@ -6,15 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-import cv2
-import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from benchmarks.edits import EDITS, SHARED_MARKS, apply_edits, watermark
-from birds.core.files import content_hash, write_atomically
-from birds.core.parallel import parallel_map
-
-_GRID = np.dstack(np.meshgrid(*[np.linspace(0, 224, 144, dtype=np.float32)] * 2))
+from birds.core.files import content_hash
 
 
 @dataclass(frozen=True)
@@ -88,31 +83,3 @@ def write_edited(photos: list[Image.Image], folder: Path, seed: int) -> list[Sam
             apply_edits(photo, edits, random).save(path, quality=90)
             samples.append(Sample(path, number, edits))
     return samples
-
-
-def write_fillers(textures: list[np.ndarray], folder: Path, count: int) -> list[Path]:
-    """Distinct pictures with the statistics of photos: two photos, each warped, blended."""
-
-    def write(number: int) -> Path:
-        path = folder / f"{number // 1000}" / f"{number}.jpg"
-        if not path.exists():
-            random = np.random.default_rng(number)
-            layers = [
-                _warped(textures[at], random) for at in random.integers(len(textures), size=2)
-            ]
-            mask = (_smooth_noise(random, 4)[..., 0] * 4 + 0.5).clip(0, 1)
-            blend = cv2.blendLinear(*layers, mask, 1 - mask)
-            write_atomically(path, cv2.imencode(".jpg", blend[..., ::-1])[1].tobytes())
-        return path
-
-    return list(parallel_map(write, range(count), "Writing fillers", chunk=64))
-
-
-def _warped(texture: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    places = 22 * _smooth_noise(random, 6) + 70 * _smooth_noise(random, 2) + _GRID
-    return cv2.remap(texture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-
-
-def _smooth_noise(random: np.random.Generator, cells: int) -> np.ndarray:
-    noise = random.uniform(-1, 1, (cells, cells, 2)).astype(np.float32)
-    return cv2.resize(noise, _GRID.shape[:2], interpolation=cv2.INTER_CUBIC)
