@@ -10,13 +10,20 @@ import time
 from functools import partial
 from importlib.util import find_spec
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import birds
-from birds.core.cluster import Needs, current_cluster, workers_read
+from birds.backbones.conversion import backbone_network
+from birds.backbones.features import compute_features
+from birds.backbones.registry import get_model
+from birds.core.cluster import Needs, current_cluster, workers_write
 from birds.core.errors import RequestError, UnfinishedError
+from birds.core.images import hash_file
+from birds.core.workers import Workers
+from birds.crawler import carriers, failures
 from birds.crawler.pacing import Manners
 from birds.train.head import Head
 from tests.crawler.helpers import url_list, wait_until
@@ -104,6 +111,14 @@ def test_the_same_model_and_predictions(nodes, photos, alone, tmp_path, monkeypa
     assert found.skipped == expected.skipped != {}
 
 
+def test_eight_bit_features_are_the_same_there(nodes):
+    network = backbone_network(get_model("resnet18"), 64).in_eight_bits()
+    sources = [("", picture(seed, 64, 64).copy) for seed in range(64)]
+    here = compute_features(network, sources)
+    with birds.ray_cluster(nodes.address):
+        np.testing.assert_allclose(compute_features(network, sources), here, atol=1e-3)
+
+
 def test_an_audit_by_a_relative_path_finds_the_same(nodes, photos, tmp_path):
     audit = partial(birds_json, "audit", photos.name, "--report", tmp_path / "report.html")
     assert audit("--ray", "auto", cwd=photos.parent) == audit(cwd=photos.parent)
@@ -142,6 +157,23 @@ def test_a_host_has_one_limit_for_all_nodes_even_behind_a_redirect(nodes, tmp_pa
     assert 1 < host.most <= Manners().connections
 
 
+def test_both_nodes_fetch_and_one_without_a_network_costs_no_photo(nodes, tmp_path, monkeypatch):
+    on, asked = carriers.ClusterCarrier._on, [0, 0]
+
+    async def first_is_offline(carrier, node, *request):
+        asked[node is not carrier._nodes[0]] += 1
+        if node is carrier._nodes[0]:
+            raise failures.FetchError(failures.NO_CONNECTION, passing=True)
+        return await on(carrier, node, *request)
+
+    monkeypatch.setattr(carriers.ClusterCarrier, "_on", first_is_offline)
+    with serve(Host()) as server, birds.ray_cluster(nodes.address):
+        urls = url_list(tmp_path, [f"{server.url}/{n}" for n in range(90)])
+        result = birds.crawl(tmp_path / "p", birds.CrawlRequest(urls=urls))
+    assert (result.downloaded, len(server.log)) == (90, 91)
+    assert 0 < asked[0] < asked[1]
+
+
 def test_a_crawl_loses_nothing_with_a_worker_and_keeps_the_delay(nodes, tmp_path):
     host = Host()
 
@@ -168,8 +200,16 @@ def test_what_goes_wrong_on_a_node_is_a_message(nodes, tmp_path):
     with birds.ray_cluster(nodes.address):
         cluster = current_cluster()
         assert cluster.cores == len(cluster.ray.nodes()) == 2
-        with workers_read(tmp_path / "absent"), pytest.raises(RequestError, match="cannot see"):
+        with workers_write(tmp_path / "own"), pytest.raises(RequestError, match="cannot see"):
+            (tmp_path / "own").rename(tmp_path / "elsewhere")
             list(cluster.map(abs, [1]))
+        # Each process has a /proc/self of its own, so this is a file that only we can see.
+        with save(tmp_path / "a.jpg", picture(0)).open() as file, Workers() as workers:
+            os.dup2(file.fileno(), 777)
+            with pytest.raises(RequestError, match="cannot see /proc/self/fd/777"):
+                list(workers.map(hash_file, [Path(file.name)] * 64 + [Path("/proc/self/fd/777")]))
+            os.close(777)
+            assert "cannot be read" in list(workers.map(hash_file, [tmp_path / "b"] * 64))[0].reason
         with pytest.raises(FileNotFoundError):
             list(cluster.map(os.stat, [tmp_path / "absent"]))
         with pytest.raises(UnfinishedError, match="No module named 'absent'"):
@@ -178,8 +218,8 @@ def test_what_goes_wrong_on_a_node_is_a_message(nodes, tmp_path):
 
 
 def test_a_node_with_another_release_is_refused():
-    with pytest.raises(RequestError, match=r"Install 0\.0\.1 there"):
-        Needs((), release="0.0.1").check()
+    with pytest.raises(RequestError, match="another version"):
+        Needs((), source="other").check()
 
 
 @pytest.mark.parametrize("address", ["local", "", "ray://127.0.0.1:1", "127.0.0.1:port"])

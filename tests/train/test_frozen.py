@@ -90,6 +90,8 @@ def test_only_variants_are_rounded_and_the_saved_model_agrees(tmp_path, monkeypa
         assert len(cache.keys(network.in_eight_bits().method)) == 60 - photos
         assert len(cache.keys(network.method)) == photos + result.val_images
     assert (result.train_images, result.val_accuracy) == (60, 1)
+    monkeypatch.setenv("BIRDS_PRECISION", "bfloat16")
+    assert not train(project, model="dinov2-small").reused
     paths = [dataset.folder / file.path for file in dataset.split("test")]
     plain = load_saved_model(result.model_file)(np.stack([birds.load_image(x) for x in paths]))
     found = birds.predict(project, paths, birds.PredictOptions(reject=False)).predictions

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from birds.backbones.conversion import Network
 from birds.backbones.runtime import Outputs, ProcessorRunner, Runner
 from birds.core.cache import Cache
-from birds.core.cluster import current_cluster
+from birds.core.cluster import Cluster, current_cluster
 from birds.core.errors import BadImageError
 from birds.core.images import Pixels
 from birds.core.parallel import parallel_map, progress
@@ -77,13 +77,20 @@ def _run(
 ) -> Iterable[Outputs | BadImageError]:
     if not images:
         return []
-    if (cluster := current_cluster(len(images))) and (graph := network.graph()):
-        work = partial(_run_on_worker, network.method, cluster.ray.put(graph), outputs)
+    if (cluster := current_cluster(len(images))) and (graph := _shared_graph(cluster, network)):
+        work = partial(_run_on_worker, network.method, graph, outputs)
         results: Iterator[Outputs | BadImageError] = cluster.map(work, images)
     else:
         runner = network.runner(len(images))
         results = _run_loaded(runner, parallel_map(_load, images, chunk=4), outputs)
     return progress(results, description, len(images)) if description else results
+
+
+def _shared_graph(cluster: Cluster, network: Network) -> Any:
+    if network.method not in cluster.shared:
+        graph = network.graph()
+        cluster.shared[network.method] = graph and cluster.ray.put(graph)
+    return cluster.shared[network.method]
 
 
 def _run_on_worker(method: str, graph: Any, outputs: int, image: Source) -> Outputs | BadImageError:

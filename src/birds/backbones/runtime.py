@@ -65,8 +65,11 @@ class Graph:
         return _read_graph, (*parts, self.precision)
 
 
-def _read_graph(layout: bytes, weights: bytes, precision: str) -> Graph:
-    return Graph(_core().read_model(layout, weights), precision)
+def _read_graph(layout: bytes, weights: bytes, wanted: str) -> Graph:
+    """This processor may lack the bfloat16 of the one that sent it."""
+    return Graph(
+        _core().read_model(layout, weights), wanted if wanted == "float32" else precision()
+    )
 
 
 def precision() -> str:
@@ -80,7 +83,11 @@ def precision() -> str:
 
 def eight_bit_allowed() -> bool:
     """Only on x86-64: OpenVINO has few 8-bit kernels for Arm."""
-    return _least_precision() == "int8" and platform.machine().lower() in ("x86_64", "amd64")
+    return not eight_bit_forbidden() and platform.machine().lower() in ("x86_64", "amd64")
+
+
+def eight_bit_forbidden() -> bool:
+    return _least_precision() != "int8"
 
 
 def _least_precision() -> str:

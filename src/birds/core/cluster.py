@@ -15,18 +15,19 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from birds.core.errors import BirdsError, RequestError, UnfinishedError
+from birds.core.errors import BirdsError, RequestError, UnfinishedError, UnreadableError
+from birds.core.files import content_hash
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FEWEST_ITEMS = 64  # Fewer are done here before a worker has started.
-_CHUNK = 32
+_LARGEST_CHUNK = 32
+_PATIENCE_SECONDS = 30
 _RETRIES = 5
 _CONNECT_SECONDS = 5
 _RAY_DEFAULTS = {
@@ -42,42 +43,50 @@ log = logging.getLogger(__name__)
 
 
 @cache
-def _release() -> str:
-    return version("birds")
+def _source_digest() -> str:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return content_hash(b"".join(file.read_bytes() for file in files))
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What a worker must have in common with this process, or it would lose photos in silence."""
+    """What a worker must have in common with this process."""
 
-    paths: tuple[Path, ...]
+    marks: tuple[Path, ...]  # A file in each folder that it writes to.
     folder: str = field(default_factory=os.getcwd)
-    release: str = field(default_factory=_release)
+    source: str = field(default_factory=_source_digest)
 
     def check(self) -> None:
         """Call it on the worker."""
-        node = f"The Ray node {socket.gethostname()}"
-        if self.release != _release():
-            raise RequestError(f"{node} has birds {_release()}. Install {self.release} there.")
-        with suppress(OSError):  # Only relative paths need it, and those are checked next.
+        if self.source != _source_digest():
+            raise RequestError(
+                f"The Ray node {socket.gethostname()} has another version of birds. "
+                "Install the same on every node."
+            )
+        with suppress(OSError):  # Only relative paths need it, and they then cannot be read.
             os.chdir(self.folder)
-        for path in self.paths:
-            if not path.exists():
-                raise RequestError(
-                    f"{node} cannot see {path}. The project and the photos must lie on storage "
-                    "that every node has at the same path, and for an archive so must TMPDIR."
-                )
+        for mark in self.marks:
+            if not mark.exists():
+                raise _not_shared(mark.parent)
+
+
+def _not_shared(path: object) -> RequestError:
+    return RequestError(
+        f"A Ray node cannot see {path}. The project and the photos must lie on storage that "
+        "every node has at the same path, and for an archive so must TMPDIR."
+    )
 
 
 class Cluster:
     def __init__(self, ray: Any) -> None:
         self.ray = ray
-        self.paths: list[Path] = []
+        self.marks: list[Path] = []
+        self.shared: dict[str, Any] = {}  # References to what workers fetch once, by name.
         self._task = ray.remote(max_retries=_RETRIES)(_work)
 
     @property
     def needs(self) -> Needs:
-        return Needs(tuple(self.paths))
+        return Needs(tuple(self.marks))
 
     @property
     def cores(self) -> int:
@@ -86,27 +95,35 @@ class Cluster:
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result]:
         """Yield `function(item)` in order, with only a few chunks under way for each core."""
         pending: deque[Any] = deque()
-        needs, ahead = self.needs, 0
+        needs, cores = self.needs, self.cores
+        chunk = min(_LARGEST_CHUNK, max(4, len(items) // (2 * cores + 1)))
         try:
-            for number, start in enumerate(range(0, len(items), _CHUNK)):
+            for number, start in enumerate(range(0, len(items), chunk), start=1):
                 if number % 64 == 0:  # A cluster may grow meanwhile.
-                    ahead = 3 * self.cores + 2
-                pending.append(self._task.remote(needs, function, items[start : start + _CHUNK]))
-                if len(pending) > ahead:
-                    yield from self._result(pending.popleft())
+                    cores = self.cores
+                pending.append(self._task.remote(needs, function, items[start : start + chunk]))
+                if len(pending) > 3 * cores + 2:
+                    yield from self._results(pending.popleft())
             while pending:
-                yield from self._result(pending.popleft())
+                yield from self._results(pending.popleft())
         finally:
             for task in pending if self.ray.is_initialized() else ():
                 self.ray.cancel(task)
 
-    def _result(self, task: Any) -> list[Any]:
+    def _results(self, task: Any) -> list[Any]:
         try:
+            while not self.ray.wait([task], timeout=_PATIENCE_SECONDS)[0]:
+                if not self.cores:
+                    log.warning("The Ray cluster has no CPU. The work waits until a node joins.")
             outcome = self.ray.get(task)
         except self.ray.exceptions.RayError as error:
             raise cluster_failure(error) from error
         if isinstance(outcome, Exception):
             raise outcome
+        for result in outcome:
+            # Skipping a sound photo could let an audit pass a leak.
+            if isinstance(result, UnreadableError) and os.access(result.name, os.R_OK):
+                raise _not_shared(result.name)
         return outcome
 
 
@@ -128,7 +145,7 @@ def cluster_failure(error: Exception) -> UnfinishedError:
     reason = str(error).strip().rpartition("\n")[2].rstrip(".")
     return UnfinishedError(
         f"The Ray cluster could not do the work: {reason}. Check that its nodes are up and have "
-        f"birds {_release()}, and run the command again."
+        "birds installed, and run the command again."
     )
 
 
@@ -150,11 +167,8 @@ def ray_cluster(address: str | None) -> Iterator[None]:
     ours = not ray.is_initialized()
     if ours:
         _connect(ray, address.strip())
-    cluster = Cluster(ray)
-    token = _current.set(cluster)
+    token = _current.set(Cluster(ray))
     try:
-        if not cluster.cores:
-            log.warning("The Ray cluster has no CPU yet. The work waits until a node joins.")
         yield
     finally:
         _current.reset(token)
@@ -163,31 +177,19 @@ def ray_cluster(address: str | None) -> Iterator[None]:
 
 
 @contextmanager
-def workers_read(*paths: Path) -> Iterator[None]:
-    """Inside this block, a worker that cannot see these paths stops the work."""
-    cluster = current_cluster()
-    needed = cluster.paths if cluster else []
-    before = len(needed)
-    needed += paths
-    try:
-        yield
-    finally:
-        del needed[before:]
-
-
-@contextmanager
 def workers_write(folder: Path) -> Iterator[None]:
-    """`workers_read` for a new file in `folder`, which a node's own copy of it would lack."""
-    if not current_cluster():
+    """Inside this block, a worker that lacks `folder`, or has a copy of its own, stops the work."""
+    if not (cluster := current_cluster()):
         yield
         return
     mark = folder / f".shared-{uuid.uuid4().hex[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
     mark.touch()
+    cluster.marks.append(mark)
     try:
-        with workers_read(mark):
-            yield
+        yield
     finally:
+        cluster.marks.remove(mark)
         mark.unlink(missing_ok=True)
 
 

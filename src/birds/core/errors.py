@@ -32,6 +32,10 @@ class BadImageError(RequestError):
         return f"{self.name}: {self.reason}"
 
 
+class UnreadableError(BadImageError):
+    """The file named `name` could not be opened, whatever it holds."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> RequestError:
     """The error for a name outside a closed set, with the nearest spelling."""
     choices = list(known)

@@ -13,7 +13,7 @@ import pi_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from birds.core.errors import BadImageError
+from birds.core.errors import BadImageError, UnreadableError
 from birds.core.files import content_hash
 
 Pixels = NDArray[np.uint8]
@@ -62,7 +62,7 @@ def read_image_bytes(path: Path) -> bytes:
         _check_length(str(path), status.st_size)
         return path.read_bytes()
     except OSError as error:
-        raise BadImageError(str(path), f"cannot be read ({error.strerror})") from error
+        raise UnreadableError(str(path), f"cannot be read ({error.strerror})") from error
 
 
 def hash_file(path: Path) -> str | BadImageError:

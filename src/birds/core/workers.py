@@ -32,10 +32,10 @@ _HELPER_GONE = (OSError, EOFError, ValueError, pickle.UnpicklingError)
 
 
 class Workers:
-    """Use it in a `with` block. Without `helpers`, this machine's share is done by threads."""
+    """Use it in a `with` block. With `threads_only`, all is done in this process."""
 
-    def __init__(self, *, helpers: bool = True) -> None:
-        self._most_helpers = min(cpu_count() - 1, _MOST_HELPERS) if helpers else 0
+    def __init__(self, *, threads_only: bool = False) -> None:
+        self._threads_only = threads_only
         self._helpers: list[subprocess.Popen[bytes]] = []
         self._idle: SimpleQueue[subprocess.Popen[bytes] | None] = SimpleQueue()
         self._idle.put(None)  # This process.
@@ -51,7 +51,7 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
-            # Work that is given up must have ended before its files are cleared away.
+            # Work that is given up is stopped before its files are cleared away.
             if self._results:
                 self._results.close()
 
@@ -62,7 +62,7 @@ class Workers:
         description: str | None = None,
     ) -> Iterator[Result]:
         """Yield `function(item)` in order. The function must be one that can be imported."""
-        cluster = current_cluster(len(items))
+        cluster = None if self._threads_only else current_cluster(len(items))
         results = cluster.map(function, items) if cluster else self._map_here(function, items)
         self._results = results
         return iter(progress(results, description, len(items))) if description else results
@@ -70,8 +70,8 @@ class Workers:
     def _map_here(
         self, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> Generator[Result]:
-        wanted = min(self._most_helpers, len(items) // _ITEMS_PER_HELPER)
-        for _ in range(len(self._helpers), wanted):
+        wanted = min(cpu_count() - 1, _MOST_HELPERS, len(items) // _ITEMS_PER_HELPER)
+        for _ in range(len(self._helpers), 0 if self._threads_only else wanted):
             self._start_helper()
         if not self._helpers:
             yield from parallel_map(function, items, chunk=2)

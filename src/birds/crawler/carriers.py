@@ -12,7 +12,7 @@ from birds.core.catalog import Original
 from birds.core.cluster import Cluster, Needs, cluster_failure
 from birds.core.errors import BirdsError
 from birds.crawler.connections import Connections, contact
-from birds.crawler.failures import FetchError
+from birds.crawler.failures import UNREACHABLE, FetchError
 from birds.crawler.pacing import MAX_TRANSFERS
 from birds.crawler.storing import Storing
 from birds.crawler.transfer import Arrived, CarrierLostError, Terms, carry
@@ -75,9 +75,10 @@ class _Node:
 class ClusterCarrier:
     """Lives on the client's loop. Each request goes to the node that has fewest."""
 
-    def __init__(self, cluster: Cluster, project_root: Path) -> None:
+    def __init__(self, cluster: Cluster, project_root: Path, here: LocalCarrier) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+        self._here = here
         self._errors = cluster.ray.exceptions
         alive = [node for node in cluster.ray.nodes() if node["Alive"]]
         actor = cluster.ray.remote(_NodeCarrier)
@@ -99,6 +100,18 @@ class ClusterCarrier:
 
     async def __call__(self, url: URL, terms: Terms, seconds: float) -> Reply:
         node = await self._least_busy()
+        try:
+            return await self._on(node, url, terms, seconds)
+        except FetchError as error:
+            if error.reason not in UNREACHABLE:
+                raise
+        # The fault may be the node's. The host has seen no request, so this is still its turn.
+        self._here.expect(1)
+        reply = await self._here(url, terms, seconds)
+        node.requests += 1  # For good, or a node that fails at once would always be least busy.
+        return reply
+
+    async def _on(self, node: _Node, url: URL, terms: Terms, seconds: float) -> Reply:
         node.requests += 1
         started = node.starting
         try:

@@ -43,12 +43,8 @@ class Downloader:
     def __init__(self, project: Project, client: Client) -> None:
         self._client = client
         self._robots = Robots(client)
-        cluster = current_cluster()
-        self._carrier = (
-            ClusterCarrier(cluster, project.root)
-            if cluster
-            else LocalCarrier(client.connections, project.root)
-        )
+        here, cluster = LocalCarrier(client.connections, project.root), current_cluster()
+        self._carrier = ClusterCarrier(cluster, project.root, here) if cluster else here
         self._waiting: deque[Job] = deque()
         self._running: set[asyncio.Task[Download]] = set()
         self._ended: deque[asyncio.Task[Download]] = deque()

@@ -39,8 +39,8 @@ def store_crops(
 ) -> tuple[dict[str, StoredCrop], dict[str, str]]:
     """The crop of each image by the original's hash, and the reason for each that failed."""
     crops, failed = {}, {}
-    # Each helper would load the subject detector for itself.
-    with Workers(helpers=crop.mode != "subject") as workers:
+    # Each helper or node would fetch and convert the subject detector for itself.
+    with Workers(threads_only=crop.mode == "subject") as workers:
         hashes = workers.map(partial(_store, project.files, crop), images, "Cropping")
         for image, stored in zip(images, hashes, strict=True):
             if isinstance(stored, BadImageError):

@@ -10,7 +10,6 @@ import numpy as np
 from birds.backbones.conversion import Network
 from birds.backbones.features import stream_features
 from birds.core.cache import Cache
-from birds.core.cluster import workers_read
 from birds.core.errors import BadImageError, RequestError
 from birds.core.parallel import parallel_map
 from birds.datasets.crops import Crop
@@ -59,16 +58,15 @@ def picture_features(
     samples = _readable_samples(paths, crop, skipped)
     vectors = stream_features(network, sources(list(samples.values())), cache, "Features")
     results = zip(samples, vectors, strict=True)
-    with workers_read(*islice(samples, 1)):
-        while batch := dict(islice(results, _BATCH)):
-            usable = {}
-            for path, vector in batch.items():
-                if isinstance(vector, BadImageError):
-                    skipped[str(path)] = vector.reason
-                else:
-                    usable[path] = vector
-            if usable:
-                yield list(usable), np.stack(list(usable.values()))
+    while batch := dict(islice(results, _BATCH)):
+        usable = {}
+        for path, vector in batch.items():
+            if isinstance(vector, BadImageError):
+                skipped[str(path)] = vector.reason
+            else:
+                usable[path] = vector
+        if usable:
+            yield list(usable), np.stack(list(usable.values()))
 
 
 def nothing_usable(skipped: dict[str, str]) -> RequestError:

@@ -1,7 +1,8 @@
 """What a user can ask of training."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from birds.backbones.registry import DEFAULT_MODEL, ModelSpec, get_model
 from birds.core.errors import RequestError, unknown_name
@@ -43,6 +44,11 @@ class TrainOptions:
                 f"{self.spec.name} is trained whole and from scratch, so it takes neither "
                 "--fine-tune nor --weights. 'birds models' lists the pretrained ones."
             )
+
+    def plain(self) -> dict[str, Any]:
+        """For naming finished work, which an option that is not in use must not rename."""
+        unused = () if self.all_variants else ("all_variants",)
+        return {name: value for name, value in asdict(self).items() if name not in unused}
 
     @property
     def spec(self) -> ModelSpec:

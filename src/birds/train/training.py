@@ -4,12 +4,13 @@ import json
 import logging
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from birds.backbones.conversion import backbone_network
+from birds.backbones.runtime import eight_bit_forbidden
 from birds.core.cache import Cache, open_cache
 from birds.core.errors import BadImageError, UnfinishedError
 from birds.core.files import atomic_folder, digest
@@ -21,7 +22,6 @@ from birds.split.rules import TRAIN, VAL
 from birds.train import runs
 from birds.train.feature_table import feature_table
 from birds.train.fitting import Classifier, fit_classifier
-from birds.train.frozen import FEWEST_FOR_EIGHT_BITS
 from birds.train.novelty import fit_novelty
 from birds.train.options import TrainOptions
 from birds.train.samples import Floats, Sample, Task, Workspace, file_sample, labels_of
@@ -88,16 +88,15 @@ def dataset_samples(dataset: Dataset, files: list[DatasetFile]) -> list[Sample]:
 
 def _settings(options: TrainOptions) -> dict[str, Any]:
     """The options as plain data, without the place where the weights happen to lie."""
-    plain = asdict(options) | {"model": options.spec.name, "fine_tune": options.tunes}
+    plain = options.plain() | {"model": options.spec.name, "fine_tune": options.tunes}
     return {name: value for name, value in plain.items() if name != "weights"}
 
 
 def _request(dataset: Dataset, options: TrainOptions) -> str:
     spec, size = options.spec, dataset.crop.size
-    network = backbone_network(spec, size, options.weights_path) if spec.source else None
-    if network and spec.eight_bit and len(dataset.split(TRAIN)) >= FEWEST_FOR_EIGHT_BITS:
-        network = network.in_eight_bits()
-    weights = network.method if network else ""
+    weights = backbone_network(spec, size, options.weights_path).method if spec.source else ""
+    if spec.eight_bit and not options.tunes and eight_bit_forbidden():
+        weights += "/exact"
     return digest([runs.FORMAT_VERSION, dataset.version, weights, _settings(options)])
 
 

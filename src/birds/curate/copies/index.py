@@ -20,7 +20,7 @@ _CODES_PER_WORD = 16
 # A word this crowded says little, and reading all of it would make the cost quadratic.
 _FULLEST_WORD = 500
 # Common codes fill their words at any length, so a long word's crowded neighbours are passed over.
-_LONG_WORD, _FULLEST_NEIGHBOUR = 18, 64
+_LONG_WORD, _FULLEST_NEIGHBOUR = 18, 128
 
 
 def to_codes(values: Array) -> Array:

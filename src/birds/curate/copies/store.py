@@ -20,7 +20,7 @@ from birds.curate.copies.sketch import Array, Sketch, decode_for_sketch, draw_sk
 Item = TypeVar("Item")
 Pair = tuple[str, str]  # The lesser hash first.
 
-METHOD = "copies-4"  # Raise the number with any change to what is stored or how it is decided.
+METHOD = "copies-3"  # Raise the number with any change that makes what is stored wrong.
 _BATCH = 1024
 
 _SKETCH, _SIGNATURES, _KEYPOINTS = (f"{METHOD}/{part}" for part in ("sketch", "whole", "spots"))
@@ -55,8 +55,8 @@ class Store:
         for batch in batches(new):
             sound = {}
             for key, outcome in zip(batch, described, strict=False):
-                if isinstance(outcome, str):
-                    unreadable[key] = outcome
+                if isinstance(outcome, BadImageError):
+                    unreadable[key] = outcome.reason
                 else:
                     sound[key] = outcome
             keep_descriptions(self.cache, sound)
@@ -104,10 +104,9 @@ def keep_descriptions(cache: Cache, descriptions: Mapping[str, bytes]) -> None:
     cache.put(_SIGNATURES, ((key, whole[ends[key] :]) for key, whole in descriptions.items()))
 
 
-def _describe_file(path: Path) -> bytes | str:
-    """Its description, or why the file is no picture."""
+def _describe_file(path: Path) -> bytes | BadImageError:
     try:
         data = read_image_bytes(path)
         return describe(*decode_for_sketch(data), len(data))
     except BadImageError as error:
-        return error.reason
+        return error

@@ -1,14 +1,11 @@
 """Opening anyone's dataset: a folder, an archive or a table of labels."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
-from birds.core.cluster import workers_read
 from birds.core.errors import RequestError
 from birds.core.images import starts_like_image
 from birds.core.tables import read_text
@@ -32,14 +29,7 @@ _ARCHIVE_LEVELS = 2
 @contextmanager
 def open_layout(path: Path, options: LayoutOptions | None = None) -> Iterator[Layout]:
     """Every picture at `path`, with its label and split. Unpacked files last for the block."""
-    with _read(path, options or LayoutOptions()) as layout:
-        first_that_exists = islice(filter(os.path.exists, (file.path for file in layout.files)), 1)
-        with workers_read(*first_that_exists):
-            yield layout
-
-
-@contextmanager
-def _read(path: Path, options: LayoutOptions) -> Iterator[Layout]:
+    options = options or LayoutOptions()
     if path.is_file() and (why := _CANNOT_READ.get(path.suffix.lower())):
         raise RequestError(f"{path} {why}")
     if path.is_file() and not is_archive(path):

@@ -67,7 +67,7 @@ class Fit:
         """Named by all that the answers depend on, and by no path."""
         task, options = self.task, self.options
         weights = options.weights_path and find_weights(options.spec, options.weights_path)
-        settings = asdict(options) | {"weights": weights and file_identity(weights)}
+        settings = options.plain() | {"weights": weights and file_identity(weights)}
         parts = [[(s.key, s.label) for s in part] for part in (task.train, task.val, self.asked)]
         request = digest([FORMAT_VERSION, settings, task.classes, task.size, parts])
         return self.cache_folder / "fits" / request
