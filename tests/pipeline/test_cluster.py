@@ -209,7 +209,7 @@ def test_what_goes_wrong_on_a_node_is_a_message(nodes, tmp_path):
             with pytest.raises(RequestError, match="cannot see /proc/self/fd/777"):
                 list(workers.map(hash_file, [Path(file.name)] * 64 + [Path("/proc/self/fd/777")]))
             os.close(777)
-            assert "cannot be read" in list(workers.map(hash_file, [tmp_path / "b"] * 64))[0].reason
+            assert "cannot be read" in next(workers.map(hash_file, [tmp_path / "b"] * 64)).reason
         with pytest.raises(FileNotFoundError):
             list(cluster.map(os.stat, [tmp_path / "absent"]))
         with pytest.raises(UnfinishedError, match="No module named 'absent'"):
