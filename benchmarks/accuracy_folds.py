@@ -64,7 +64,8 @@ def own_head(options, size, cache, train, test, mirror=False, eight_bit=False):
     with tempfile.TemporaryDirectory() as folder:
         classifier = fit_classifier(task, options, Workspace(cache, Path(folder), eight_bit))
     views = [test, list(map(mirrored, test))] if mirror else [test]
-    return sum(classifier.probabilities(view, cache) for view in views).argmax(axis=1)
+    tables = (feature_table(classifier.network, view, cache) for view in views)
+    return sum(map(classifier.head.probabilities, tables)).argmax(axis=1)
 
 
 def other_head(steps, network, cache, train, test):

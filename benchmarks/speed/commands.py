@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.copies import CLEANVISION
 from benchmarks.speed.measure import Timing, birds, brief, forget, measure, row, table
-from benchmarks.speed.photo_sets import PhotoSet, fresh_folder, photo_set, planted_photo
+from benchmarks.speed.photo_sets import PLANTED, PhotoSet, fresh_folder, photo_set, planted_photo
 from benchmarks.speed.whole_job import RECIPE
 
 QUICK = "mobilenetv3-mini"  # With it, a command's other costs show at every size.
@@ -74,7 +74,7 @@ def _data_steps(options, photos: PhotoSet, scratch: Path) -> Iterator[Step]:
 
 
 def _model_steps(options, photos: PhotoSet, scratch: Path) -> Iterator[Step]:
-    one_class = max(photos.folder.iterdir())
+    one_class = max(folder for folder in photos.folder.iterdir() if folder.name != PLANTED)
     photo = min(one_class.iterdir())
     if photos.count <= (1000 if photos.kind == "large" else 10_000):
         yield _step("curate", "curate_project")
@@ -83,7 +83,7 @@ def _model_steps(options, photos: PhotoSet, scratch: Path) -> Iterator[Step]:
     yield _step("evaluate", "evaluate_run")
     yield _step("compare", "compare_runs")
     yield "`predict`, one photo", _step("predict --no-people", "predict", photo)[1]
-    yield "`predict`, a ninth of the files", _step("predict --no-people", "predict", one_class)[1]
+    yield "`predict`, one class of nine", _step("predict --no-people", "predict", one_class)[1]
     yield _step("explain", "explain", photo)
     yield _step("similar", "similar_photos", photo)
     yield _step("export onnx", "export_model")

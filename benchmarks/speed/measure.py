@@ -22,7 +22,7 @@ class Timing:
 
     @property
     def result(self) -> dict:
-        return json.loads(self.output)
+        return json.loads(self.output[self.output.index("{") :])  # Keras prints to it too.
 
 
 def measure(*command: object) -> Timing:

@@ -13,6 +13,7 @@ from birds.core.errors import RequestError
 from birds.train import estimates, loop, recipes
 from birds.train.augment import augmented
 from birds.train.calibration import calibrate, cross_entropy, softmax
+from birds.train.feature_table import feature_table
 from birds.train.fitting import fit_classifier
 from birds.train.history import judge
 from birds.train.keras_models import WholeModel
@@ -26,7 +27,8 @@ from tests.train.projects import QUICK, drawn_task
 def fit(task, folder, **options):
     with open_cache(None) as cache:
         classifier = fit_classifier(task, TrainOptions(**options), Workspace(cache, folder))
-        return classifier, classifier.probabilities(task.val, cache)
+        features = feature_table(classifier.network, task.val, cache)
+        return classifier, classifier.head.probabilities(features)
 
 
 def blobs(counts, seed, apart=0.25):

@@ -32,7 +32,7 @@ class Cache:
         row = self._db.execute(query, (method, key)).fetchone()
         return row[0] if row else None
 
-    def put(self, method: str, results: Iterable[tuple[str, bytes]]) -> None:
+    def put(self, method: str, results: Iterable[tuple[str, bytes | memoryview]]) -> None:
         """Store and commit. Call it batch by batch, so that a kill loses little."""
         rows = [(method, key, value) for key, value in results]
         with self._db:

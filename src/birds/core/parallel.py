@@ -23,9 +23,15 @@ def cpu_count() -> int:
 def helper_environment() -> dict[str, str]:
     """For a helper process, which imports what this one does and keeps to one core."""
     one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
-    # Or glibc hands each picture's memory back, and asking for it again takes a fifth of the time.
-    thrifty = dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(2**25))
-    return os.environ | one_thread | thrifty | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return os.environ | one_thread | {"PYTHONPATH": os.pathsep.join(sys.path)}
+
+
+def keep_freed_memory() -> None:
+    """Or glibc hands each picture's memory back, and asking for it again takes a fifth of the time.
+
+    Freeing one large block raises its thresholds to that size, up to 32 MB: see mallopt(3).
+    """
+    bytes(2**25 - 2**16)
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
@@ -39,28 +45,29 @@ def parallel_map(
     description: str | None = None,
     *,
     chunk: int = 8,
+    threads: int | None = None,
+    ahead: int = 3,
 ) -> Iterator[Result]:
-    """Yield `function(item)` in order, working only a few chunks ahead of the reader.
+    """Yield `function(item)` in order, each thread at most `ahead` chunks before the reader.
 
     Threads are enough, because decoding, hashing and OpenCV all release the GIL.
     """
-    results = _ordered_results(function, items, chunk)
+    results = _ordered_results(function, items, chunk, threads or cpu_count(), ahead)
     return iter(progress(results, description, len(items))) if description else results
 
 
 def _ordered_results(
-    function: Callable[[Item], Result], items: Sequence[Item], chunk: int
+    function: Callable[[Item], Result], items: Sequence[Item], chunk: int, threads: int, ahead: int
 ) -> Iterator[Result]:
     def work(start: int) -> list[Result]:
         return [function(item) for item in items[start : start + chunk]]
 
-    workers = cpu_count()
     pending: deque[Future[list[Result]]] = deque()
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(threads)
     try:
         for start in range(0, len(items), chunk):
             pending.append(pool.submit(work, start))
-            if len(pending) > 3 * workers:
+            if len(pending) > ahead * threads:
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()

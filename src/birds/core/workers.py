@@ -20,14 +20,22 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from birds.core.cluster import current_cluster
-from birds.core.parallel import cpu_count, helper_environment, parallel_map, progress
+from birds.core.parallel import (
+    cpu_count,
+    helper_environment,
+    keep_freed_memory,
+    parallel_map,
+    progress,
+)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_HELPERS = 11
 _ITEMS_PER_HELPER = 300  # Fewer would not repay its start.
+_LONG_JOB = 5000
 _CHUNK = 16
+_CHUNKS_AHEAD = 8  # Enough to work on while the caller writes to a database.
 _HELPER_GONE = (OSError, EOFError, ValueError, pickle.UnpicklingError)
 
 
@@ -43,6 +51,7 @@ class Workers:
         self._results: Generator[Any] | None = None
 
     def __enter__(self) -> "Workers":
+        keep_freed_memory()
         # Each core has a picture of its own, so the libraries' threads would only fight.
         self._cleanup.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
@@ -70,14 +79,17 @@ class Workers:
     def _map_here(
         self, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> Generator[Result]:
-        wanted = min(cpu_count() - 1, _MOST_HELPERS, len(items) // _ITEMS_PER_HELPER)
+        # One too many fills the time in which another waits for the disk.
+        spare = len(items) >= _LONG_JOB
+        wanted = min(cpu_count() - 1 + spare, _MOST_HELPERS, len(items) // _ITEMS_PER_HELPER)
         for _ in range(len(self._helpers), 0 if self._threads_only else wanted):
             self._start_helper()
         if not self._helpers:
             yield from parallel_map(function, items, chunk=2)
             return
         chunks = [items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK)]
-        for results in parallel_map(partial(self._run, function), chunks, chunk=1):
+        run, threads = partial(self._run, function), len(self._helpers) + 1
+        for results in parallel_map(run, chunks, chunk=1, threads=threads, ahead=_CHUNKS_AHEAD):
             yield from results
 
     def _run(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -127,6 +139,7 @@ def _send(stream: Any, value: object) -> None:
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
+    keep_freed_memory()
     _send(sys.stdout.buffer, "ready")
     with contextlib.suppress(EOFError):
         while True:

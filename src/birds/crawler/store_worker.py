@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from birds.core.errors import BadImageError
+from birds.core.parallel import keep_freed_memory
 from birds.core.project import ProjectFiles
 from birds.curate.arrivals import store_original
 
@@ -29,6 +30,7 @@ def store(project: ProjectFiles, data: bytes) -> dict[str, object]:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The crawl decides when to stop.
+    keep_freed_memory()
     files, answers = sys.stdin.buffer, sys.stdout.buffer
     project = ProjectFiles(Path(sys.argv[1]))
     answers.write(b"ready\n")

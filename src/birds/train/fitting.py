@@ -1,25 +1,23 @@
 """From labelled crops to a calibrated classifier, for any model and recipe."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from birds.backbones.conversion import Network, backbone_network, saved_network
 from birds.backbones.registry import FEATURES
-from birds.core.cache import Cache
 from birds.core.errors import RequestError
 from birds.train.augment import augmented
 from birds.train.calibration import calibrate
-from birds.train.feature_table import feature_table, joined_table
+from birds.train.feature_table import joined_table
 from birds.train.frozen import by_network, enough_variants
 from birds.train.head import Head
 from birds.train.history import Phase
 from birds.train.linear import FeatureTask, fit_linear
 from birds.train.options import TrainOptions
 from birds.train.recipes import head_shape, sample_weights
-from birds.train.samples import Floats, Sample, Task, Workspace, group_count, labels_of
+from birds.train.samples import Floats, Task, Workspace, group_count, labels_of
 
 if TYPE_CHECKING:
     from birds.train.keras_models import WholeModel
@@ -34,9 +32,6 @@ class Classifier:
     history: list[Phase]
     model_file: Path | None = None  # In the workspace; only where the backbone has learnt.
     data: FeatureTask | None = None  # What the head was fitted to, where it has not.
-
-    def probabilities(self, samples: Sequence[Sample], cache: Cache) -> Floats:
-        return self.head.probabilities(feature_table(self.network, samples, cache))
 
 
 def fit_classifier(task: Task, options: TrainOptions, workspace: Workspace) -> Classifier:

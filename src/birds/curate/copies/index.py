@@ -5,7 +5,7 @@ differ from it in the code's least certain bits. Words lengthen as the index gro
 holds about a dozen codes at any size. Nothing is trained.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import faiss
@@ -21,6 +21,8 @@ _CODES_PER_WORD = 16
 _FULLEST_WORD = 500
 # Common codes fill their words at any length, so a long word's crowded neighbours are passed over.
 _LONG_WORD, _FULLEST_NEIGHBOUR = 18, 128
+_SLICE = 8192
+_PIECE = 2**22  # Bytes; SQLite limits the size of a value.
 
 
 def to_codes(values: Array) -> Array:
@@ -51,7 +53,7 @@ def word_length(codes: int) -> int:
 
 class CodeIndex:
     def __init__(self, bits: int, packed: Iterable[bytes] | None = None) -> None:
-        """An empty index, or the one that `pack` gave, in pieces."""
+        """An empty index, or the one whose pieces `pack` gave."""
         self._bits = bits
         self._sizes = np.zeros(1 << bits, np.int64)
         self._lists: Any  # The stubs lack the calls that take ready-made words.
@@ -68,34 +70,47 @@ class CodeIndex:
         """The bits, up to 3, by which its words have lengthened since it became a large index."""
         return max(0, self._bits + 1 - _LONG_WORD)
 
-    def pack(self) -> bytes:
-        return b"".join((self._sizes.data, faiss.serialize_index_binary(self._lists).data))
+    def pack(self) -> list[memoryview]:
+        whole = faiss.serialize_index_binary(self._lists).data
+        parts = (whole[start : start + _PIECE] for start in range(0, len(whole), _PIECE))
+        return [self._sizes.data, *parts]
 
     def add(self, codes: Array, ids: Array) -> None:
         words = self._words(codes)
-        room = self._sizes[words] < _FULLEST_WORD
-        codes, ids, words = _as_bytes(codes[room]), ids[room].astype(np.int64), words[room]
+        order = words.argsort(kind="stable")  # Memory is quicker to visit in order.
+        taken = order[self._sizes[words[order]] < _FULLEST_WORD]
+        codes, ids, words = (x.take(taken, axis=0) for x in (_as_bytes(codes), ids, words))
         np.add.at(self._sizes, words, 1)
         self._lists.add_core(len(codes), *map(faiss.swig_ptr, (codes, ids, words)))
 
-    def search(self, codes: Array, uncertain: Array, count: int, flips: int) -> tuple[Array, Array]:
-        """The Hamming distances and ids of each code's nearest; the id is -1 past the last."""
+    def search(
+        self, codes: Array, uncertain: Array, count: int, flips: int
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """For a few thousand of the codes at a time, in no useful order: their places in `codes`,
+        and the Hamming distances and ids of their nearest. The id is -1 past the last.
+        """
+        faiss.omp_set_num_threads(1)  # Holds for this thread alone; callers are parallel already.
+        self._lists.nprobe = 1 << flips
+        codes, uncertain = _as_bytes(codes), np.ascontiguousarray(uncertain)
+        own_words = self._words(codes.view("<u4"))
+        # In the order of their words, most codes find the lists still in the processor's cache.
+        order = own_words.argsort()
+        for start in range(0, len(order), _SLICE):
+            rows = order[start : start + _SLICE]
+            words = self._visited(own_words[rows], uncertain.take(rows, axis=0), flips)
+            asked = codes.take(rows, axis=0)
+            distances, ids = self._lists.search_preassigned(asked, count, words, None)
+            yield rows, distances, ids
+
+    def _visited(self, own_words: Array, uncertain: Array, flips: int) -> Array:
         in_word = uncertain < self._bits
         chosen = in_word & (in_word.cumsum(axis=1, dtype=np.uint8) <= flips)
-        words = self._words(codes)
-        # In the order of their words, most codes find the lists still in the processor's cache.
-        order = words.argsort()
-        words = words[order, None]
-        for bit in uncertain[chosen].reshape(-1, flips)[order].T.astype(np.int64):
+        words = own_words[:, None]
+        for bit in uncertain[chosen].reshape(-1, flips).T.astype(np.int64):
             words = np.hstack((words, words ^ (1 << bit)[:, None]))
         if self.growth:
             words[:, 1:][self._sizes[words[:, 1:]] > _FULLEST_NEIGHBOUR] = -1
-        faiss.omp_set_num_threads(1)  # Holds for this thread alone; callers are parallel already.
-        self._lists.nprobe = words.shape[1]
-        found = self._lists.search_preassigned(_as_bytes(codes)[order], count, words, None)
-        back = np.empty_like(order)
-        back[order] = np.arange(len(order))
-        return found[0].take(back, axis=0), found[1].take(back, axis=0)
+        return words
 
     def _words(self, codes: Array) -> Array:
         return codes[:, 0].astype(np.int64) % len(self._sizes)

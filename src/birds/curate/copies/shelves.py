@@ -14,7 +14,6 @@ from birds.curate.copies.store import METHOD, Store, batches
 _SLOTS = ("a", "b")  # A project searches both its originals and their crops.
 _WORTH_KEEPING = 4000  # Pictures.
 _MOST_STALE, _MOST_UNSAVED = 0.05, 0.1
-_PIECE = 2**26  # Bytes; SQLite limits the size of a value.
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,7 @@ def open_shelf(store: Store, keys: Sequence[str], read: Callable[[str], Array]) 
     new = sorted(wanted.difference(shelf.keys))
     shelf = _extended(shelf, new, read)
     if len(new) > _MOST_UNSAVED * len(keys):
-        packed = shelf.index.pack()
-        parts = [packed[start : start + _PIECE] for start in range(0, len(packed), _PIECE)]
+        parts = shelf.index.pack()
         label = {"keys": shelf.keys, "bits": bits, "pieces": len(parts)}
         rows = [(f"{slot}{n}", part) for n, part in enumerate(parts)]
         store.cache.put(method, [(slot, json.dumps(label).encode()), *rows])

@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 Pair = tuple[str, str]  # The lesser hash first.
 
 METHOD = "copies-3"  # Raise the number with any change that makes what is stored wrong.
-_BATCH = 1024
+BATCH = 1024
 
 _SKETCH, _SIGNATURES, _KEYPOINTS = (f"{METHOD}/{part}" for part in ("sketch", "whole", "spots"))
 _GRADE = struct.Struct("<2d")
@@ -32,10 +32,12 @@ class Grade(NamedTuple):
     unclipped: float
 
 
-def batches(items: Sequence[Item], description: str | None = None) -> Iterator[Sequence[Item]]:
-    starts = range(0, len(items), _BATCH)
+def batches(
+    items: Sequence[Item], description: str | None = None, size: int = BATCH
+) -> Iterator[Sequence[Item]]:
+    starts = range(0, len(items), size)
     for start in progress(starts, description) if description else starts:
-        yield items[start : start + _BATCH]
+        yield items[start : start + size]
 
 
 @dataclass(frozen=True)
