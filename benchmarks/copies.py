@@ -97,11 +97,11 @@ def main() -> None:
         "pHash with mirror": (sys.executable, "-c", _PHASH),
     }
     with tempfile.TemporaryDirectory() as work:
-        out, report = Path(work, "found"), Path(work, "report.html")
+        groups, out, report = (Path(work, x) for x in ("groups.csv", "pairs.json", "report.html"))
         for folder in (swiss, data / "flowers"):
-            audit = ("-m", "birds", "audit", folder, "--groups", out, "--report", report)
+            audit = ("-m", "birds", "audit", folder, "--groups", groups, "--report", report)
             took = seconds(sys.executable, *audit)
-            score = scores(read_groups(out, folder), truth) if folder == swiss else ""
+            score = scores(read_groups(groups, folder), truth) if folder == swiss else ""
             print(f"{folder.name}, birds: {took:.1f} s {score}", flush=True)
             for name, command in peers.items():
                 took = seconds(*command, folder, out)

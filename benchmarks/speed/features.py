@@ -41,7 +41,9 @@ def run(options) -> None:
         if options.peer:
             peer = (options.peer, PEER, spec.source, scratch / "pictures.npy")
             rates |= json.loads(measure(*peer, *["random"] * bool(weights)).output)
-        networks = {"exact": exact} | ({"8 bits": exact.in_eight_bits()} if spec.eight_bit else {})
+        networks = {"exact": exact}
+        if spec.eight_bit and (rough := exact.in_eight_bits()) is not exact:
+            networks["8 bits"] = rough
         for kind, network in networks.items():
             _, converting = _timed(network.prepare)
             ours, rate = _in_birds(network, photos, scratch)

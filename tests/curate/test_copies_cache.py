@@ -130,3 +130,11 @@ def test_helpers_give_the_same_result(paths, monkeypatch):
     monkeypatch.setattr(workers, "_ITEMS_PER_HELPER", 1)
     monkeypatch.setattr(workers, "cpu_count", lambda: 3)
     assert find_copies(paths) == alone
+
+
+def test_more_pictures_than_the_index_has_room_for_bring_a_warning(paths, monkeypatch, caplog):
+    find_copies(paths)
+    assert not caplog.messages
+    monkeypatch.setattr("birds.curate.copies.detector._ROOMY_UP_TO", len(paths) - 1)
+    find_copies(paths)
+    assert f"Past {len(paths) - 1} pictures" in caplog.text

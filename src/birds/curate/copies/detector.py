@@ -1,5 +1,6 @@
 """Finding the files that show the same photograph, and those that show the same scene."""
 
+import logging
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,10 @@ from birds.curate.copies.grouping import Grouping, Partition
 from birds.curate.copies.history import Search, closest_search, remember
 from birds.curate.copies.linking import are_copies, link
 from birds.curate.copies.store import Grade, Pair, Store
+
+_ROOMY_UP_TO = 500_000  # Pictures; see docs/cluster.md.
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +81,8 @@ def _extend(
 ) -> Search:
     """Link the new pictures: first by the whole picture, which is cheap, then by keypoints."""
     grades = known.grades | new
+    if len(grades) > _ROOMY_UP_TO:
+        log.warning(f"Past {_ROOMY_UP_TO:,} pictures the index fills, and may miss cropped copies.")
     _search(store, grouping, grades.keys(), new.keys(), keypoints=False)
     representatives = _representatives(grades, grouping.links)
     if asking := representatives - known.representatives:
