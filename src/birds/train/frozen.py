@@ -12,7 +12,7 @@ from birds.backbones.registry import DEFAULT_MODEL, ModelSpec
 from birds.core.files import digest
 from birds.train.samples import Sample
 
-ENOUGH_PER_CLASS = 100  # Past half of this, variants were found to add nothing.
+ENOUGH_PER_CLASS = 100  # Variants past this add under a point: see docs/accuracy.md.
 FEWEST_FOR_EIGHT_BITS = 1000  # Fewer would not repay the conversion.
 
 log = logging.getLogger(__name__)

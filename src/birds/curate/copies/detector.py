@@ -82,7 +82,7 @@ def _extend(
     """Link the new pictures: first by the whole picture, which is cheap, then by keypoints."""
     grades = known.grades | new
     if len(grades) > _ROOMY_UP_TO:
-        log.warning(f"Past {_ROOMY_UP_TO:,} pictures the index fills, and may miss cropped copies.")
+        log.warning(f"Past {_ROOMY_UP_TO:,} pictures, more of the cropped copies may be missed.")
     _search(store, grouping, grades.keys(), new.keys(), keypoints=False)
     representatives = _representatives(grades, grouping.links)
     if asking := representatives - known.representatives:
