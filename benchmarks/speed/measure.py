@@ -22,7 +22,7 @@ class Timing:
 
     @property
     def result(self) -> dict:
-        return json.loads(self.output[self.output.index("{") :])  # Keras prints to it too.
+        return json.loads(self.output)
 
 
 def measure(*command: object) -> Timing:

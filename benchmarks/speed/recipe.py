@@ -7,6 +7,7 @@ import json
 import random
 import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import cv2
@@ -69,7 +70,8 @@ def main():
     photos, out, *unseen = map(Path, sys.argv[1:])
     opencv_loop(photos, out)
     if unseen:
-        model, classes, epochs = train_and_test(out)
+        with redirect_stdout(sys.stderr):  # Keras reports the split even when told to be quiet.
+            model, classes, epochs = train_and_test(out)
         start, paths = time.perf_counter(), sorted(unseen[0].glob("*/*"))
         answers = model.predict(np.stack([cut(path)[..., ::-1] for path in paths]), verbose=0)
         right = answers.argmax(axis=1) == [classes.index(path.parent.name) for path in paths]

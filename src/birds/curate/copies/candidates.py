@@ -44,8 +44,7 @@ def candidate_pairs(
     for batch in batches(numbers, "Searching", BATCH << shelf.index.growth):
         answer = store.cache.get(method, digest(batch))
         if answer is None:
-            size = math.ceil(len(batch) / cpu_count())
-            parts = [batch[at : at + size] for at in range(0, len(batch), size)]
+            parts = batches(batch, size=math.ceil(len(batch) / cpu_count()))
             questions = [(part, [read(shelf.keys[number]) for number in part]) for part in parts]
             found = parallel_map(lambda question: ask(shelf.index, *question), questions, chunk=1)
             answer = b"".join(part.tobytes() for part in found)

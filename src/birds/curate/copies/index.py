@@ -91,8 +91,8 @@ class CodeIndex:
         """
         faiss.omp_set_num_threads(1)  # Holds for this thread alone; callers are parallel already.
         self._lists.nprobe = 1 << flips
+        own_words = self._words(codes)
         codes, uncertain = _as_bytes(codes), np.ascontiguousarray(uncertain)
-        own_words = self._words(codes.view("<u4"))
         # In the order of their words, most codes find the lists still in the processor's cache.
         order = own_words.argsort()
         for start in range(0, len(order), _SLICE):
